@@ -1,6 +1,7 @@
 """A tool is defined once. Listing, validation, policy, MCP, exports and docs derive from this."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -86,6 +87,10 @@ class Tool(ABC, Generic[A, R]):
     def timeout_seconds(self, arguments: A) -> float | None:
         """The limit that the tool's own arguments ask for."""
         return None
+
+    def check_context(self, context: Mapping[str, str]) -> None:
+        """Raise `ToolError` if the request's `tool_context` lacks what this tool needs."""
+        return
 
     def time_limit(self, arguments: A, requested_seconds: float | None) -> float:
         limits = [limit for limit in (self.timeout_seconds(arguments), requested_seconds) if limit]
