@@ -1,0 +1,55 @@
+"""Uploads and artifacts: files kept outside any workspace, for one organisation and user."""
+
+from collections.abc import AsyncGenerator, AsyncIterable
+from datetime import datetime
+from enum import StrEnum
+from typing import Protocol
+
+from pydantic import BaseModel
+
+from toolbelt.errors import NotFound
+from toolbelt.identity import Owner
+
+
+class Kind(StrEnum):
+    UPLOAD = "upload"
+    """Sent by a caller."""
+    ARTIFACT = "artifact"
+    """Made by a tool."""
+
+
+class StoredFile(BaseModel):
+    id: str
+    name: str
+    content_type: str
+    size: int
+    url: str
+    """An artifact's is signed, and opens without a key until it expires."""
+    expires_at: datetime | None
+
+
+class StoredFiles(Protocol):
+    """The owner's workspace plays no part. What is expired or someone else's raises `NotFound`."""
+
+    async def put(
+        self,
+        owner: Owner,
+        kind: Kind,
+        name: str,
+        data: bytes | AsyncIterable[bytes],
+        content_type: str | None = None,
+    ) -> StoredFile:
+        """Keep all of `data` or, if it raises or passes a cap, none. The name suggests a missing type."""
+
+    async def describe(self, owner: Owner, kind: Kind, id: str) -> StoredFile: ...
+
+    def read(
+        self, owner: Owner, kind: Kind, id: str, start: int = 0, end: int | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        """The bytes that `[start:end]` would give."""
+
+    async def delete(self, owner: Owner, kind: Kind, id: str) -> None: ...
+
+
+def missing(kind: Kind, id: str) -> NotFound:
+    return NotFound(f"No {kind} has the id {id[:80]!r}. It may have expired or been deleted")
