@@ -38,8 +38,17 @@ class StoredFiles(Protocol):
         name: str,
         data: bytes | AsyncIterable[bytes],
         content_type: str | None = None,
+        *,
+        key: str | None = None,
+        temporary: bool = False,
     ) -> StoredFile:
-        """Keep all of `data` or, if it raises or passes a cap, none. The name suggests a missing type."""
+        """Keep all of `data` or, if it raises or passes a cap, none. The name suggests a missing type.
+
+        `key` is for `find`. A temporary file is only in transit: it soon expires, and a crash may lose it.
+        """
+
+    async def find(self, owner: Owner, kind: Kind, key: str) -> StoredFile | None:
+        """The newest file that was put with this key."""
 
     async def describe(self, owner: Owner, kind: Kind, id: str) -> StoredFile: ...
 

@@ -1,0 +1,124 @@
+"""Large values by key, in a folder or on S3. Nothing here holds a whole blob in memory."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncGenerator, AsyncIterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import obstore
+from obstore.store import LocalStore, S3Store
+
+from toolbelt.errors import SetupError
+from toolbelt.streams import CHUNK_BYTES, chunks
+
+if TYPE_CHECKING:
+    from obstore import GetOptions
+
+    from toolbelt.installation import Installation
+
+PART_BYTES = 5 * 1024**2
+"""The least that S3 takes. Its 10,000 parts then allow a blob of 48 GiB."""
+S3_COPY_BYTES = 5 * 1024**3
+"""The most that S3 copies by itself."""
+ABANDONED_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Blob:
+    key: str
+    size: int
+    modified_at: float
+
+
+class Blobs:
+    """Reading or copying a key that is not there raises `FileNotFoundError`."""
+
+    def __init__(self, location: Path | str) -> None:
+        self._folder = location if isinstance(location, Path) else None
+        self._store = _folder(location) if isinstance(location, Path) else _bucket(location)
+
+    async def put(self, key: str, data: bytes | AsyncIterable[bytes], *, durable: bool = True) -> int:
+        """Store all of `data` or nothing, and return its size."""
+        size = 0
+        async with obstore.open_writer_async(
+            self._store, key, buffer_size=PART_BYTES, max_concurrency=2
+        ) as writer:
+            async for chunk in chunks(data):
+                await writer.write(chunk)
+                size += len(chunk)
+        if durable:
+            await self.make_durable(key)
+        return size
+
+    async def get(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes, None]:
+        """The bytes from `start` up to `end`. A range must begin inside the blob."""
+        options: GetOptions = {}
+        if start or end is not None:
+            options["range"] = {"offset": start} if end is None else (start, end)
+        reply = await obstore.get_async(self._store, key, options=options)
+        async for chunk in reply.stream(CHUNK_BYTES):
+            yield bytes(chunk)
+
+    async def delete(self, *keys: str) -> None:
+        for key in keys:
+            with suppress(FileNotFoundError):
+                await obstore.delete_async(self._store, key)
+
+    async def list(self, prefix: str = "") -> AsyncGenerator[Blob, None]:
+        """Everything under the folder `prefix`, at any depth and in no order."""
+        async for page in obstore.list(self._store, prefix or None):
+            for found in page:
+                yield Blob(found["path"], found["size"], found["last_modified"].timestamp())
+
+    async def copy(self, source: str, target: str) -> None:
+        if self._folder or (await obstore.head_async(self._store, source))["size"] <= S3_COPY_BYTES:
+            await obstore.copy_async(self._store, source, target)
+            await self.make_durable(target)
+        else:
+            await self.put(target, self.get(source))
+
+    async def make_durable(self, key: str) -> None:
+        """obstore leaves a folder's files in the page cache."""
+        if self._folder:
+            await asyncio.to_thread(_sync, [self._folder / path for path in (key, *Path(key).parents)])
+
+    async def remove_abandoned(self) -> None:
+        """Remove the `key#n` files that a killed writer left in a folder. On S3, a lifecycle rule does."""
+        if self._folder:
+            await asyncio.to_thread(_remove_abandoned, self._folder)
+
+
+def blobs(installation: "Installation") -> Blobs:
+    return Blobs(installation.settings.blob_url or installation.settings.data_dir / "blobs")
+
+
+def _folder(path: Path) -> LocalStore:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return LocalStore(path)
+
+
+def _bucket(url: str) -> S3Store:
+    if not url.startswith("s3://"):
+        raise SetupError("TOOLBELT_BLOB_URL must look like s3://bucket/prefix. Unset it to use a folder")
+    # The default limit of 30 s is for a whole request, which would cut off a large download.
+    return S3Store.from_url(url, client_options={"timeout": "1d", "read_timeout": "60s", "allow_http": True})
+
+
+def _sync(paths: list[Path]) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _remove_abandoned(folder: Path) -> None:
+    for path in folder.rglob("*#[0-9]*"):
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - ABANDONED_SECONDS:
+                path.unlink()
