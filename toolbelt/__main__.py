@@ -1,0 +1,3 @@
+from toolbelt.cli import main
+
+main()
