@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
+from pydantic import Field
+
 from toolbelt.egress.hosts import Address, address_of, canonical
 from toolbelt.errors import SetupError
 from toolbelt.settings import CommaList, Section
@@ -13,7 +15,7 @@ _NAME = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 
 
 class EgressSettings(Section):
-    trusted_hosts: CommaList = []
+    trusted_hosts: CommaList = Field(default_factory=list)
     """Non-public names (`*.corp` too), addresses or CIDRs that calls may reach, as `[org@]host[:port]`."""
 
 
