@@ -3,7 +3,9 @@
 import socket
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AfterValidator
 
 from toolbelt.errors import InvalidArguments
 
@@ -59,6 +61,17 @@ def parse_url(text: str) -> "URL":
     if not 0 < port_of(url) < 65536:
         raise InvalidArguments("The URL's port must be between 1 and 65535")
     return url
+
+
+def _valid_url(text: str) -> str:
+    try:
+        parse_url(text)
+    except InvalidArguments as error:
+        raise ValueError(error.message) from None
+    return text.strip()
+
+
+WebUrl = Annotated[str, AfterValidator(_valid_url)]
 
 
 def host_of(url: "str | URL") -> str:
