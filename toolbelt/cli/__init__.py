@@ -22,7 +22,6 @@ def build(wanted: str = "") -> typer.Typer:
         help="Runs tools for AI agents in Docker sandboxes.",
         callback=lambda: None,
         no_args_is_help=True,
-        add_completion=False,
         pretty_exceptions_enable=False,
     )
     modules = {

@@ -63,4 +63,4 @@ def _bootstrap(client: docker.DockerClient) -> None:
             raise SetupError("\n".join([advice, *last_lines]))
         archive.seek(0)
         repository, tag = BOOTSTRAPPED.split(":")
-        client.api.import_image(archive, repository=repository, tag=tag, stream_src=True)
+        client.api.import_image_from_data(archive, repository=repository, tag=tag)
