@@ -1,0 +1,121 @@
+"""A workspace's sandboxes: up to one for each image, all on one volume."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+
+from toolbelt.sandbox.artifacts import collect_artifacts
+from toolbelt.sandbox.channel import OnConnection
+from toolbelt.sandbox.containers import Containers
+from toolbelt.sandbox.dependencies import install
+from toolbelt.sandbox.job import Job
+from toolbelt.sandbox.output import KEPT_CHARACTERS
+from toolbelt.sandbox.runner import IMAGE_OF, Command, CommandResult, Program, ProgramResult
+from toolbelt.sandbox.sandbox import Sandbox
+from toolbelt.sandbox.stream import SandboxLost
+from toolbelt.tools.call import Call
+
+HOME = "/workspace"
+
+
+class Workspace:
+    """The `Runner` that uses Docker. `volume` is as in `Containers.start`."""
+
+    def __init__(
+        self,
+        containers: Containers,
+        volume: str | None,
+        first: Sandbox | None = None,
+        on_connection: OnConnection | None = None,
+        *,
+        environment: Mapping[str, str] | None = None,
+        kept_characters: int = KEPT_CHARACTERS,
+    ) -> None:
+        self.containers = containers
+        self.volume = volume
+        self.shell_directories: dict[str, str] = {}
+        self._on_connection = on_connection
+        self._environment = environment or {}
+        self._kept_characters = kept_characters
+        self._sandboxes: dict[str, Sandbox] = {}
+        self._last_used: dict[str, Sandbox] = {}
+        self._starting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._closed = False
+        if first:
+            self._adopt(first)
+
+    async def sandbox(self, image: str = "python", call: Call | None = None) -> Sandbox:
+        """The live sandbox for an image, started if there is none."""
+        sandbox = self._sandboxes.get(image)
+        if sandbox is None or not sandbox.alive:
+            with call.clock_stopped() if call else contextlib.nullcontext():
+                async with self._starting[image]:
+                    sandbox = await self._replace(image)
+        return sandbox
+
+    async def run(self, command: Command, call: Call) -> CommandResult:
+        sandbox = await self._sandbox_for_job(command.image, call)
+        job = Job(call, CommandResult, self.containers.settings, self._kept_characters)
+        request = {"code": command.command, "stdin": command.stdin}
+        if not command.persistent:
+            return await job.run(sandbox, "commands.once", {**request, "cwd": command.cwd})
+        if not command.restart:
+            call.gate.check_directory(self.shell_directories.get(command.image, HOME))
+        try:
+            return await job.run(sandbox, "commands.shell", {**request, "restart": command.restart})
+        finally:
+            if job.ending.directory or not sandbox.alive:
+                self.shell_directories[command.image] = job.ending.directory or HOME
+
+    async def execute(self, program: Program, call: Call) -> ProgramResult:
+        sandbox = await self._sandbox_for_job(IMAGE_OF[program.language], call)
+        if program.dependencies:
+            await install(sandbox, program, call, self.containers.settings)
+        make_result = partial(ProgramResult, language=program.language)
+        job = Job(call, make_result, self.containers.settings, self._kept_characters)
+        request = {"language": program.language, "code": program.code, "stdin": program.stdin}
+        result = await job.run(sandbox, "programs.cell" if program.stateful else "programs.run", request)
+        result.value = job.ending.value
+        if job.ending.files:
+            await collect_artifacts(job.ending, result, call)
+        return result
+
+    async def close(self) -> None:
+        """Remove the containers. The volume stays."""
+        self._closed = True
+        await asyncio.gather(*(sandbox.close() for sandbox in self._sandboxes.values()))
+
+    async def _sandbox_for_job(self, image: str, call: Call) -> Sandbox:
+        sandbox = await self.sandbox(image, call)
+        if self._last_used.get(image, sandbox) is not sandbox:
+            call.notices.append(
+                f"The {image} sandbox was lost and replaced. Files in /workspace remain; its shell,"
+                " variables, background jobs and /tmp are gone."
+            )
+        self._last_used[image] = sandbox
+        return sandbox
+
+    async def _replace(self, image: str) -> Sandbox:
+        if self._closed:
+            raise SandboxLost("The workspace was closed")
+        if previous := self._sandboxes.get(image):
+            if previous.alive:
+                return previous
+            await previous.close()
+            self.shell_directories.pop(image, None)
+        sandbox = await self.containers.start(image, self.volume)
+        try:
+            await sandbox.warm(self._environment)
+            if self._closed:
+                raise SandboxLost("The workspace was closed")
+        except BaseException:
+            await sandbox.close()
+            raise
+        return self._adopt(sandbox)
+
+    def _adopt(self, sandbox: Sandbox) -> Sandbox:
+        sandbox.channel.on_connection = self._on_connection
+        self._sandboxes[sandbox.image] = sandbox
+        return sandbox
