@@ -1,0 +1,103 @@
+"""A policy as it is written, and the checks that keep a slip from widening it."""
+
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import ErrorDetails
+
+from toolbelt.errors import BadRequest
+from toolbelt.policy import patterns
+from toolbelt.tools.definition import Capability
+
+MAX_RULES = 2000
+
+Action = Literal["allow", "ask", "deny"]
+Pattern = Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+class Rule(BaseModel):
+    """Matches a call when every field that is given does."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+    tool: Pattern | None = None
+    capability: Capability | None = None
+    file_path: Pattern | None = Field(None, alias="filePath")
+    network_host: Pattern | None = Field(None, alias="networkHost")
+    command: Pattern | None = None
+    action: Action
+
+    @field_validator("tool", "capability", "file_path", "network_host", "command")
+    @classmethod
+    def _has_a_value(cls, value: Any) -> Any:
+        if value is None:
+            raise ValueError("has no value. Give one, or leave the field out to match everything")
+        return value
+
+    @field_validator("tool")
+    @classmethod
+    def _is_a_tool_pattern(cls, value: str) -> str:
+        patterns.tool_matcher(value)
+        return value
+
+    @field_validator("file_path")
+    @classmethod
+    def _is_a_path_pattern(cls, value: str) -> str:
+        patterns.path_matcher(value)
+        return value
+
+    @field_validator("network_host")
+    @classmethod
+    def _is_a_host_pattern(cls, value: str) -> str:
+        patterns.host_matcher(value)
+        return value
+
+    def as_written(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class Webhook(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    url: str = Field(max_length=2000)
+    secret: str = Field(min_length=1, max_length=1000, repr=False)
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, value: str) -> str:
+        parts = urlsplit(value)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("must be an http:// or https:// URL")
+        return value
+
+
+class Policy(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    rules: list[Rule] = Field(max_length=MAX_RULES)
+    approval_webhook: Webhook | None = None
+
+
+def parse_policy(document: Any) -> Policy:
+    try:
+        return Policy.model_validate(document)
+    except ValidationError as error:
+        faults = "; ".join(_explain(fault) for fault in error.errors(include_input=False)[:5])
+        raise BadRequest(f"Invalid policy: {faults}") from None
+
+
+def _explain(fault: ErrorDetails) -> str:
+    reason = fault["msg"].removeprefix("Value error, ")
+    match fault["loc"]:
+        case ("rules", int(index), field):
+            if fault["type"] == "extra_forbidden":
+                known = ", ".join(info.alias or name for name, info in Rule.model_fields.items())
+                reason = f"unknown field. A rule has {known}"
+            return f"rule {index + 1}, field '{field}': {reason}"
+        case ("rules", int(index)):
+            return f"rule {index + 1} must be an object"
+        case ():
+            return "it must be an object with a 'rules' list"
+        case location:
+            return f"field '{'.'.join(map(str, location))}': {reason}"
