@@ -16,13 +16,13 @@ from docker.errors import APIError, ImageNotFound
 import sandbox_images
 from toolbelt.errors import SetupError
 from toolbelt.sandbox.images_debian import DEBIAN, Progress, provide_debian
-from toolbelt.sandbox.images_mirrors import build_arguments, trusted_certificates
+from toolbelt.sandbox.images_mirrors import build_arguments, certificate_bundle
 from toolbelt.settings import Section
 
 SOURCES = Path(sandbox_images.__file__).parent
 
 # Each folder of `sandbox_images` that has a Dockerfile, and the one it builds on.
-PARENTS = {"base": None, "node": "base", "python": "node", "rust": "base", "convert": "base"}
+PARENTS = {"base": None, "node": "base", "python": "node", "rust": "base", "convert": "base", "redis": "base"}
 IMAGES = ("python", "node", "rust", "convert")
 
 Files = dict[str, bytes]
@@ -84,7 +84,7 @@ def build_with_mirrors(
     client: docker.DockerClient, tag: str, dockerfile: str, parent: str, files: Files, progress: Progress
 ) -> None:
     """Builds a Dockerfile whose steps may call `install-packages`."""
-    installer = _read("installer") | {"installer/ca.pem": trusted_certificates()}
+    installer = _read("installer") | {"installer/ca.pem": certificate_bundle().read_bytes()}
     parent = _build(client, None, "installer/Dockerfile", parent, installer, lambda line: None)
     _build(client, tag, dockerfile, parent, files, progress)
 

@@ -1,5 +1,6 @@
 """The Debian image that everything is built on: pulled, or else made from the host's apt sources."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -10,7 +11,7 @@ import docker
 from docker.errors import APIError
 
 from toolbelt.errors import SetupError
-from toolbelt.sandbox.images_mirrors import debian_archives
+from toolbelt.sandbox.images_mirrors import apt_mirrors, certificate_bundle
 
 SUITE = "trixie"
 DEBIAN = f"debian:{SUITE}-slim"
@@ -40,27 +41,38 @@ def provide_debian(client: docker.DockerClient, progress: Progress) -> str:
 
 
 def _bootstrap(client: docker.DockerClient) -> None:
+    mirrors = apt_mirrors()
     unwanted = ("/usr/share/doc/*", "/usr/share/info/*", "/usr/share/locale/*", "/usr/share/man/*")
-    command = [
-        "mmdebstrap",
-        "--variant=apt",
-        "--format=tar",
-        f"--keyring={KEYRING}",
-        "--dpkgopt=force-unsafe-io",
-        *(f"--dpkgopt=path-exclude={pattern}" for pattern in unwanted),
-        # The mirror's address may hold a password.
-        '--customize-hook=rm -f "$1"/etc/apt/sources.list "$1"/etc/apt/sources.list.d/*',
-        SUITE,
-    ]
-    source = f"deb {debian_archives()[0]} {SUITE} main\n"
-    with tempfile.TemporaryFile() as archive:
-        result = subprocess.run(
-            [*command, "-", "-"], input=source.encode(), stdout=archive, stderr=subprocess.PIPE
-        )
-        if result.returncode:
-            last_lines = result.stderr.decode(errors="replace").splitlines()[-8:]
-            advice = "Making the Debian image failed. TOOLBELT_DEBIAN_MIRROR sets the archive it comes from."
-            raise SetupError("\n".join([advice, *last_lines]))
-        archive.seek(0)
-        repository, tag = BOOTSTRAPPED.split(":")
-        client.api.import_image_from_data(archive, repository=repository, tag=tag)
+    with tempfile.TemporaryDirectory() as folder:
+        # The mirror's address may hold a password, so it stays off the command line and out of the image.
+        source, archive = f"deb {mirrors['DEBIAN_ARCHIVE']} {SUITE} main\n", Path(folder, "debian.tar")
+        command = [
+            "mmdebstrap",
+            "--variant=apt",
+            f"--keyring={KEYRING}",
+            f'--aptopt=Acquire::https::CaInfo "{certificate_bundle()}"',
+            "--dpkgopt=force-unsafe-io",
+            *(f"--dpkgopt=path-exclude={pattern}" for pattern in unwanted),
+            '--customize-hook=cd "$1"/etc/apt && rm -f sources.list sources.list.d/* apt.conf.d/99mmdebstrap',
+            SUITE,
+            str(archive),
+            "-",
+        ]
+        proxy = {"http_proxy": mirrors["APT_PROXY"]} if "APT_PROXY" in mirrors else {}
+        _run(command, source, os.environ | proxy)
+        client.api.import_image(str(archive), *BOOTSTRAPPED.split(":"))
+
+
+def _run(command: list[str], stdin: str, environment: dict[str, str]) -> None:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, env=environment, text=True
+    ) as process:
+        try:
+            log = process.communicate(stdin)[1]
+        except KeyboardInterrupt:
+            process.terminate()  # Unlike a kill, this lets it undo its mounts.
+            process.communicate()
+            raise
+    if process.returncode:
+        advice = "Making the Debian image failed. TOOLBELT_DEBIAN_MIRROR sets the archive it comes from."
+        raise SetupError("\n".join([advice, *log.splitlines()[-8:]]))

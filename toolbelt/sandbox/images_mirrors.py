@@ -11,6 +11,7 @@ import certifi
 
 from toolbelt.settings import Section
 
+DEBIAN_ARCHIVE = "http://deb.debian.org/debian"
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
@@ -21,26 +22,19 @@ class MirrorSettings(Section):
     """The archive of Debian's security updates. The host's by default, or else Debian's own."""
 
 
-def debian_archives() -> tuple[str, str]:
+def apt_mirrors() -> dict[str, str]:
+    """The variables that `install-packages` reads for apt."""
     settings = MirrorSettings()
-    return (
-        settings.debian_mirror or _host_archive("Debian") or "http://deb.debian.org/debian",
-        settings.debian_security_mirror
-        or _host_archive("Debian-Security")
-        or "http://deb.debian.org/debian-security",
-    )
+    mirrors = {
+        "DEBIAN_ARCHIVE": settings.debian_mirror or _host_archive("Debian") or DEBIAN_ARCHIVE,
+        "DEBIAN_SECURITY": settings.debian_security_mirror or _host_archive("Debian-Security"),
+        "APT_PROXY": _ask_apt("apt-config", "dump", "--format", "%v%n", "Acquire::http::Proxy"),
+    }
+    return {name: value for name, value in mirrors.items() if value}
 
 
-def _host_archive(label: str) -> str | None:
-    if not shutil.which("apt-get"):
-        return None
-    command = ["apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}"]
-    archives = subprocess.run(command, capture_output=True, text=True).stdout.split()
-    return next((archive for archive in archives if archive.startswith("http")), None)
-
-
-def trusted_certificates() -> bytes:
-    return Path(ssl.get_default_verify_paths().cafile or certifi.where()).read_bytes()
+def certificate_bundle() -> Path:
+    return Path(ssl.get_default_verify_paths().cafile or certifi.where())
 
 
 def build_arguments() -> dict[str, str]:
@@ -48,7 +42,18 @@ def build_arguments() -> dict[str, str]:
 
     The mirrors' addresses may hold passwords, so they travel in a proxy variable that nothing else reads.
     """
-    archive, security = debian_archives()
-    mirrors = {"DEBIAN_ARCHIVE": archive, "DEBIAN_SECURITY": security}
+    mirrors = apt_mirrors()
     script = " ".join(f"{name}={shlex.quote(value)}" for name, value in mirrors.items())
     return {name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ} | {"FTP_PROXY": script}
+
+
+def _host_archive(label: str) -> str | None:
+    return _ask_apt("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}")
+
+
+def _ask_apt(*command: str) -> str | None:
+    """The first web address that the command prints, on a host that has apt."""
+    if not shutil.which(command[0]):
+        return None
+    words = subprocess.run(command, capture_output=True, text=True).stdout.split()
+    return next((word for word in words if word.startswith(("http://", "https://"))), None)

@@ -1,0 +1,1 @@
+"""What `toolbelt up` runs on one machine, and `toolbelt doctor` checks."""
