@@ -1,0 +1,90 @@
+"""Open MCP sessions. One serves a single definition, user and set of headers, and no other."""
+
+import asyncio
+import importlib
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+from toolbelt.egress.guard import Guard
+from toolbelt.egress.transport import GuardedTransport
+from toolbelt.registry.headers import Credentials
+from toolbelt.registry.upstream import upstream_error
+from toolbelt.tools.call import Gate
+
+if TYPE_CHECKING:
+    from toolbelt.registry.mcp_session import McpSession
+
+T = TypeVar("T")
+IDLE_SECONDS = 120
+MAX_IDLE_SESSIONS = 128
+_CLOSING_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Server:
+    organization_id: str
+    fingerprint: str
+    url: str
+    credentials: Credentials
+
+    @property
+    def key(self) -> Hashable:
+        return self.fingerprint, frozenset(self.credentials.headers.items())
+
+
+class McpSessions:
+    """A session serves one request at a time, so closing it after a failure harms no other call."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+        self._idle: dict[McpSession, tuple[Hashable, asyncio.TimerHandle]] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def use(
+        self, server: Server, user_id: str | None, gate: Gate, work: Callable[["McpSession"], Awaitable[T]]
+    ) -> T:
+        if not self._idle:
+            await asyncio.to_thread(importlib.import_module, "toolbelt.registry.mcp_session")
+        from toolbelt.registry.mcp_session import McpSession, SessionLost
+
+        key = (server.key, user_id)
+        for session in (self._take(key), None):
+            transport = GuardedTransport(self._guard, server.organization_id, gate)
+            session = session or McpSession(server.url, server.credentials, transport)
+            try:
+                result = await work(session)
+            except SessionLost:
+                self._close(session)
+            except BaseException:
+                self._close(session)
+                raise
+            else:
+                self._keep(key, session)
+                return result
+        raise upstream_error("The MCP server forgot the session that it had just opened", status=404)
+
+    async def aclose(self) -> None:
+        for session in list(self._idle):
+            self._close(session)
+        if self._closing:
+            await asyncio.wait(self._closing, timeout=_CLOSING_SECONDS)
+
+    def _take(self, key: Hashable) -> "McpSession | None":
+        for session, (owner, timer) in reversed(self._idle.items()):
+            if owner == key and session.is_open:
+                timer.cancel()
+                del self._idle[session]
+                return session
+        return None
+
+    def _keep(self, key: Hashable, session: "McpSession") -> None:
+        self._idle[session] = key, asyncio.get_running_loop().call_later(IDLE_SECONDS, self._close, session)
+        if len(self._idle) > MAX_IDLE_SESSIONS:
+            self._close(next(iter(self._idle)))
+
+    def _close(self, session: "McpSession") -> None:
+        if kept := self._idle.pop(session, None):
+            kept[1].cancel()
+        self._closing.add(task := session.close())
+        task.add_done_callback(self._closing.discard)
