@@ -1,7 +1,7 @@
 """One running call: its owner, its clock, what it reports, and the back ends it may use."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -12,6 +12,7 @@ from toolbelt.errors import ToolbeltError
 from toolbelt.identity import Owner
 from toolbelt.tools.backends import Backends
 from toolbelt.tools.definition import Place, Tool
+from toolbelt.tools.scope import Scope
 
 Stream = Literal["stdout", "stderr"]
 
@@ -28,8 +29,8 @@ class Gate:
     def check_directory(self, directory: str) -> None:
         """Raise if the call was approved for a shell that was in another directory."""
 
-    async def check_host(self, host: str) -> None:
-        """Raise unless the call may connect to this name or address."""
+    async def check_host(self, host: str, addresses: Sequence[str] = ()) -> None:
+        """Raise unless the call may connect to `host`. Asked before the look-up, and again after it."""
 
 
 class Events(Protocol):
@@ -76,6 +77,7 @@ class Call:
     timeout_seconds: float = 30
     project_id: str | None = None
     agent_id: str | None = None
+    revision: int = 0
     context: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The request's `tool_context`. Its values are secrets."""
     gate: Gate = field(default_factory=Gate)
@@ -88,10 +90,15 @@ class Call:
     _deadline: asyncio.Timeout | None = None
     _cancelled: bool = False
 
+    @property
+    def scope(self) -> Scope:
+        owner = self.owner
+        return Scope(owner.organization_id, self.revision, owner.user_id, self.project_id, self.agent_id)
+
     async def perform(self, tool: Tool[Any, Any], arguments: Any) -> Outcome:
         """Run the tool within the time limit. Only `Handoff` and faults in our own code escape."""
         try:
-            async with asyncio.timeout(0 if self._cancelled else self.timeout_seconds) as self._deadline:
+            async with asyncio.timeout(self.timeout_seconds) as self._deadline:
                 if self._cancelled:
                     raise TimeoutError
                 return self._outcome(await tool.run(arguments, self))

@@ -88,9 +88,14 @@ class Tool(ABC, Generic[A, R]):
         """The limit that the tool's own arguments ask for."""
         return None
 
-    def check_context(self, context: Mapping[str, str]) -> None:
-        """Raise `ToolError` if the request's `tool_context` lacks what this tool needs."""
+    async def admit(self, arguments: A, context: Mapping[str, str]) -> None:
+        """Raise `ToolError` to refuse a call before it is judged, for checks that `parse` cannot make."""
         return
+
+    @property
+    def address(self) -> str:
+        """The name by which a worker finds this very tool again."""
+        return self.id
 
     def time_limit(self, arguments: A, requested_seconds: float | None) -> float:
         limits = [limit for limit in (self.timeout_seconds(arguments), requested_seconds) if limit]

@@ -1,0 +1,91 @@
+"""What one API or worker process shares among all its calls."""
+
+import hashlib
+import hmac
+import secrets
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from cryptography.fernet import InvalidToken
+from sqlmodel import Session
+
+from toolbelt import credentials
+from toolbelt.credentials import Credentials
+from toolbelt.errors import SetupError
+from toolbelt.settings import Settings
+from toolbelt.store import schema
+from toolbelt.store.database import Database, upsert
+from toolbelt.store.schema import InstallationRow
+
+if TYPE_CHECKING:
+    from toolbelt.sandbox.containers import Containers
+
+T = TypeVar("T")
+
+
+class Installation:
+    def __init__(self, settings: Settings, listening_url: str = "http://127.0.0.1:8013") -> None:
+        """Migrates SQLite. Refuses a database whose schema or keys are not this process's."""
+        self.settings = settings
+        self.public_url = (settings.public_url or listening_url).rstrip("/")
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        keys = credentials.load(settings)
+        self.operator_key, self.cipher = keys.operator_key, keys.cipher
+        self.database = Database(settings)
+        (schema.migrate if self.database.is_sqlite else schema.check)(self.database)
+        with self.database.transaction() as session:
+            self.id, self._signing_key = _identify(session, keys)
+        self._parts: dict[Callable[[Installation], Any], Any] = {}
+
+    def part(self, factory: Callable[["Installation"], T]) -> T:
+        """The process's one `factory(installation)`, built on first use and closed with the rest."""
+        if factory not in self._parts:
+            self._parts[factory] = factory(self)
+        return cast(T, self._parts[factory])
+
+    def sign(self, text: str) -> str:
+        return hmac.new(self._signing_key, text.encode(), hashlib.sha256).hexdigest()
+
+    @cached_property
+    def containers(self) -> "Containers":
+        from toolbelt.sandbox.containers import Containers
+        from toolbelt.sandbox.engine import connect
+
+        return Containers(connect(), self.id)
+
+    async def aclose(self) -> None:
+        while self._parts:
+            if aclose := getattr(self._parts.popitem()[1], "aclose", None):
+                await aclose()
+        self.database.close()
+
+
+def prepare(settings: Settings) -> Installation:
+    """Make the keys and the database before any other process starts."""
+    installation = Installation(settings)
+    installation.database.close()
+    return installation
+
+
+def _identify(session: Session, keys: Credentials) -> tuple[str, bytes]:
+    operator_key_digest = hashlib.sha256(keys.operator_key.encode()).hexdigest()
+    new = InstallationRow(
+        id=secrets.token_hex(6),
+        operator_key_digest=operator_key_digest,
+        signing_key=keys.cipher.encrypt(secrets.token_hex(32)),
+    )
+    session.exec(upsert(session, InstallationRow).values(new.model_dump()).on_conflict_do_nothing())
+    row = session.get_one(InstallationRow, 1)
+    try:
+        signing_key = keys.cipher.decrypt(row.signing_key).encode()
+    except InvalidToken:
+        raise SetupError(
+            "None of TOOLBELT_SECRET_KEYS (or secret.key in the data folder) is this database's key."
+        ) from None
+    if row.operator_key_digest != operator_key_digest:
+        raise SetupError(
+            "TOOLBELT_OPERATOR_KEY (or operator.key in the data folder) is not this database's. "
+            "To replace the operator key, run `toolbelt migrate --new-operator-key` with the new one set."
+        )
+    return row.id, signing_key
