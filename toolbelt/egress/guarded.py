@@ -1,6 +1,5 @@
 """`Fetch` through the guard: every hop is judged, nothing is remembered, and replies are bounded."""
 
-import base64
 import re
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
@@ -10,7 +9,7 @@ import httpx2
 
 from toolbelt.egress.fetch import Request, Response
 from toolbelt.egress.guard import Guard
-from toolbelt.egress.hosts import host_of, parse_url, port_of
+from toolbelt.egress.hosts import basic_authorization, host_of, parse_url, port_of
 from toolbelt.egress.transport import Connections
 from toolbelt.errors import InvalidArguments, ToolError
 from toolbelt.tools.call import Call, Gate
@@ -112,10 +111,6 @@ def _headers(request: Request, url: httpx2.URL) -> list[tuple[bytes, bytes]]:
         if name.lower() not in _NEVER_THE_CALLERS:
             headers[name.lower()] = value.strip()
     return [(name.title().encode(), value.encode()) for name, value in headers.items()]
-
-
-def basic_authorization(user: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
 def _redirect(request: Request, url: httpx2.URL, reply: httpx2.Response) -> tuple[Request, httpx2.URL]:

@@ -17,7 +17,7 @@ _MAX_SNIPPET_CHARACTERS = 2000
 
 class SearchSettings(Section):
     search_provider: str | None = None
-    """`tavily`, `perplexity`, `brave`, `searxng`, `duckduckgo` or `bing`. The first that is set up by default."""
+    """`tavily`, `perplexity`, `brave`, `searxng`, `duckduckgo` or `bing`. Else the first one set up."""
     search_url: str | None = None
     """Replaces the provider's endpoint. With no path, the provider's usual path is added."""
     search_cache_seconds: float = 3600
