@@ -12,6 +12,7 @@ from pathlib import Path
 import docker
 import platformdirs
 from docker.errors import APIError, ImageNotFound
+from pydantic import Field
 
 import sandbox_images
 from toolbelt.errors import SetupError
@@ -29,7 +30,7 @@ Files = dict[str, bytes]
 
 
 class ImageSettings(Section):
-    images: dict[str, str] = {}
+    images: dict[str, str] = Field(default_factory=dict)
     """Images to use instead of the built ones, as JSON: `{"python": "my-python:1"}`."""
 
 
