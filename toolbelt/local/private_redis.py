@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,9 +22,19 @@ def binary() -> str | None:
 
 
 def answers(url: str) -> bool:
-    with suppress(redis.RedisError), redis.Redis.from_url(url, socket_timeout=2, retry=None) as client:
+    with (
+        suppress(redis.RedisError, ValueError),
+        redis.Redis.from_url(url, socket_timeout=2, retry=None) as client,
+    ):
         return bool(client.ping())
     return False
+
+
+def check_configured(url: str) -> None:
+    if not url.startswith(("redis://", "rediss://", "unix://")):
+        raise SetupError("TOOLBELT_REDIS_URL must look like redis://:password@host:6379.")
+    if not answers(url):
+        raise SetupError("The Redis at TOOLBELT_REDIS_URL does not answer. Check its address and password.")
 
 
 @contextmanager
@@ -36,7 +46,10 @@ def as_process(program: str, socket_path: Path) -> Iterator[Child]:
     options = {"port": "0", "unixsocket": socket_path, "dir": folder, "save": "", "logfile": "redis.log"}
     command = [program, *(part for name, value in options.items() for part in (f"--{name}", str(value)))]
     with Child("Redis", command) as child:
-        _wait(f"unix://{socket_path}", [child], folder / "redis.log")
+        try:
+            wait_until(lambda: answers(f"unix://{socket_path}"), [child], "Redis did not answer", 30)
+        except SetupError:
+            raise SetupError(f"Redis did not start. Its log is {folder / 'redis.log'}.") from None
         yield child
 
 
@@ -71,13 +84,6 @@ def as_container(client: docker.DockerClient, name: str, progress: Progress) -> 
         yield url
     finally:
         _remove(client, name)
-
-
-def _wait(url: str, children: Sequence[Child], log: Path) -> None:
-    try:
-        wait_until(lambda: answers(url), children, "Redis did not answer", 30)
-    except SetupError as error:
-        raise SetupError(f"Redis did not start. Its log is {log}.") from error
 
 
 def _remove(client: docker.DockerClient, name: str) -> None:

@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing, suppress
 import httpx
 from rich.console import Console
 
-from toolbelt.errors import SetupError
 from toolbelt.installation import prepare
 from toolbelt.local import builds, claims, private_redis
 from toolbelt.local.children import Child, keep_running, wait_until
@@ -34,8 +33,6 @@ def _start(stack: ExitStack, host: str, port: int, console: Console) -> list[Chi
     settings = Settings()
     stack.enter_context(claims.data_folder(settings.data_dir))
     claims.check_port(host, port)
-    if settings.redis_url and not private_redis.answers(settings.redis_url):
-        raise SetupError("The Redis at TOOLBELT_REDIS_URL does not answer. Check its address and password.")
     operator_key = prepare(settings).operator_key
 
     stack.enter_context(engine.ensure_running())
@@ -46,7 +43,7 @@ def _start(stack: ExitStack, host: str, port: int, console: Console) -> list[Chi
     variables = {"TOOLBELT_PUBLIC_URL": settings.public_url or url}
     children = []
     if settings.redis_url:
-        pass
+        private_redis.check_configured(settings.redis_url)
     elif program := private_redis.binary():
         children.append(stack.enter_context(private_redis.as_process(program, settings.private_redis_socket)))
     else:

@@ -30,6 +30,7 @@ class PrivateEngine:
     data_dir: Path
     run_dir: Path
     """Must be short, since it holds sockets."""
+    options: tuple[str, ...] = NO_NETWORKING
 
     @property
     def address(self) -> str:
@@ -103,7 +104,7 @@ class PrivateEngine:
             f"--exec-root={self.run_dir}/exec",
             f"--pidfile={self.run_dir}/dockerd.pid",
             f"--host={self.address}",
-            *NO_NETWORKING,
+            *self.options,
         ]
         log_path = self.run_dir / "dockerd.log"
         with log_path.open("w") as log:

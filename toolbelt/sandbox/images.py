@@ -17,7 +17,7 @@ from pydantic import Field
 import sandbox_images
 from toolbelt.errors import SetupError
 from toolbelt.sandbox.images_debian import DEBIAN, Progress, provide_debian
-from toolbelt.sandbox.images_mirrors import build_arguments, certificate_bundle
+from toolbelt.sandbox.images_mirrors import build_arguments, trusted_certificates
 from toolbelt.settings import Section
 
 SOURCES = Path(sandbox_images.__file__).parent
@@ -85,7 +85,7 @@ def build_with_mirrors(
     client: docker.DockerClient, tag: str, dockerfile: str, parent: str, files: Files, progress: Progress
 ) -> None:
     """Builds a Dockerfile whose steps may call `install-packages`."""
-    installer = _read("installer") | {"installer/ca.pem": certificate_bundle().read_bytes()}
+    installer = _read("installer") | {"installer/ca.pem": trusted_certificates()}
     parent = _build(client, None, "installer/Dockerfile", parent, installer, lambda line: None)
     _build(client, tag, dockerfile, parent, files, progress)
 
@@ -144,23 +144,28 @@ def _build(
 ) -> str:
     image_id = ""
     recent: deque[str] = deque(maxlen=15)
-    for event in client.api.build(
-        fileobj=_archive(files),
-        custom_context=True,
-        dockerfile=dockerfile,
-        tag=tag,
-        buildargs={"BASE": parent, **build_arguments()},
-        network_mode="host",
-        rm=True,
-        forcerm=True,
-        decode=True,
-    ):
-        if "error" in event:
-            raise SetupError("\n".join([f"Building {dockerfile} failed: {event['error']}", *recent]))
-        image_id = event.get("aux", {}).get("ID", image_id)
-        for line in filter(str.strip, event.get("stream", "").splitlines()):
-            recent.append(line)
-            progress(line)
+    try:
+        events = client.api.build(
+            fileobj=_archive(files),
+            custom_context=True,
+            dockerfile=dockerfile,
+            tag=tag,
+            buildargs={"BASE": parent, **build_arguments()},
+            network_mode="host",
+            rm=True,
+            forcerm=True,
+            decode=True,
+        )
+        for event in events:
+            if "error" in event:
+                raise SetupError("\n".join([f"Building {dockerfile} failed: {event['error']}", *recent]))
+            image_id = event.get("aux", {}).get("ID", image_id)
+            for line in filter(str.strip, event.get("stream", "").splitlines()):
+                recent.append(line)
+                progress(line)
+    except APIError as error:
+        # The error itself quotes the request, and so the mirrors' passwords.
+        raise SetupError(f"Building {dockerfile} failed: {error.explanation}") from None
     return image_id
 
 

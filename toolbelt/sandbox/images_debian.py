@@ -11,7 +11,7 @@ import docker
 from docker.errors import APIError
 
 from toolbelt.errors import SetupError
-from toolbelt.sandbox.images_mirrors import apt_mirrors, certificate_bundle
+from toolbelt.sandbox.images_mirrors import apt_mirrors, trusted_certificates
 
 SUITE = "trixie"
 DEBIAN = f"debian:{SUITE}-slim"
@@ -44,13 +44,16 @@ def _bootstrap(client: docker.DockerClient) -> None:
     mirrors = apt_mirrors()
     unwanted = ("/usr/share/doc/*", "/usr/share/info/*", "/usr/share/locale/*", "/usr/share/man/*")
     with tempfile.TemporaryDirectory() as folder:
+        archive, certificates = Path(folder, "debian.tar"), Path(folder, "ca.pem")
+        certificates.write_bytes(trusted_certificates())
+        Path(folder).chmod(0o755)  # apt downloads as another user.
         # The mirror's address may hold a password, so it stays off the command line and out of the image.
-        source, archive = f"deb {mirrors['DEBIAN_ARCHIVE']} {SUITE} main\n", Path(folder, "debian.tar")
+        source = f"deb {mirrors['DEBIAN_ARCHIVE']} {SUITE} main\n"
         command = [
             "mmdebstrap",
             "--variant=apt",
             f"--keyring={KEYRING}",
-            f'--aptopt=Acquire::https::CaInfo "{certificate_bundle()}"',
+            f'--aptopt=Acquire::https::CaInfo "{certificates}"',
             "--dpkgopt=force-unsafe-io",
             *(f"--dpkgopt=path-exclude={pattern}" for pattern in unwanted),
             '--customize-hook=cd "$1"/etc/apt && rm -f sources.list sources.list.d/* apt.conf.d/99mmdebstrap',

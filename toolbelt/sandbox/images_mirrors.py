@@ -1,14 +1,14 @@
 """What an image build needs in order to reach the package mirrors that this host uses."""
 
+import base64
 import os
 import shlex
 import shutil
-import ssl
 import subprocess
-from pathlib import Path
+from urllib.parse import quote
 
-import certifi
-
+from toolbelt.egress.mirrors import ca_bundle
+from toolbelt.egress.package_config import Mirror, PackageConfig
 from toolbelt.settings import Section
 
 DEBIAN_ARCHIVE = "http://deb.debian.org/debian"
@@ -33,8 +33,19 @@ def apt_mirrors() -> dict[str, str]:
     return {name: value for name, value in mirrors.items() if value}
 
 
-def certificate_bundle() -> Path:
-    return Path(ssl.get_default_verify_paths().cafile or certifi.where())
+def pip_mirrors() -> dict[str, str]:
+    """The host's settings for pip and uv, with each index's password."""
+    config = PackageConfig.read(os.environ)
+    # The first of several mirrors at one address is pip's.
+    logins = {mirror.url: _with_password(mirror) for mirror in reversed(config.mirrors)}
+    return {
+        name: " ".join(logins.get(word, word) for word in value.split())
+        for name, value in config.environment.items()
+    }
+
+
+def trusted_certificates() -> bytes:
+    return ca_bundle(os.environ.get("REQUESTS_CA_BUNDLE"), *PackageConfig.read(os.environ).ca_files)
 
 
 def build_arguments() -> dict[str, str]:
@@ -42,9 +53,16 @@ def build_arguments() -> dict[str, str]:
 
     The mirrors' addresses may hold passwords, so they travel in a proxy variable that nothing else reads.
     """
-    mirrors = apt_mirrors()
+    mirrors = apt_mirrors() | pip_mirrors()
     script = " ".join(f"{name}={shlex.quote(value)}" for name, value in mirrors.items())
     return {name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ} | {"FTP_PROXY": script}
+
+
+def _with_password(mirror: Mirror) -> str:
+    scheme, _, encoded = (mirror.authorization or "").partition(" ")
+    if scheme != "Basic":
+        return mirror.url
+    return mirror.url.replace("://", f"://{quote(base64.b64decode(encoded), safe=':')}@", 1)
 
 
 def _host_archive(label: str) -> str | None:
