@@ -1,5 +1,7 @@
 """Uploads and artifacts: files kept outside any workspace, for one organisation and user."""
 
+import mimetypes
+import re
 from collections.abc import AsyncGenerator, AsyncIterable
 from datetime import datetime
 from enum import StrEnum
@@ -9,6 +11,8 @@ from pydantic import BaseModel
 
 from toolbelt.errors import NotFound
 from toolbelt.identity import Owner
+
+_ANY_BYTES = "application/octet-stream"
 
 
 class Kind(StrEnum):
@@ -62,3 +66,14 @@ class StoredFiles(Protocol):
 
 def missing(kind: Kind, id: str) -> NotFound:
     return NotFound(f"No {kind} has the id {id[:80]!r}. It may have expired or been deleted")
+
+
+def labelled(name: str, content_type: str | None) -> tuple[str, str]:
+    """A name and a type that are safe in a row and in a header, whatever the caller sent."""
+    name = re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "_", name[-255:]) or "file"
+    if not re.fullmatch(r"[\w.+-]{1,80}/[\w.+-]{1,120}(;[ -~]{0,99}[!-~])?", content_type or "", re.ASCII):
+        content_type = None
+    if content_type in (None, _ANY_BYTES):
+        guess, compression = mimetypes.guess_type(name)
+        content_type = None if compression else guess
+    return name, content_type or _ANY_BYTES
