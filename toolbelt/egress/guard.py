@@ -82,12 +82,14 @@ class Guard:
         """Judge a connection without making it. A name that policy denies is not even looked up."""
         host = canonical(host)
         await gate.check_host(host)
+        addresses = await self._addresses(host)
         allowed = frozenset(
             address
-            for address in await self._addresses(host)
+            for address in addresses
             if is_public(address)
             or any(entry.covers(organization_id, host, port, address) for entry in (*self._trusted, *also))
         )
+        await gate.check_host(host, [str(address) for address in addresses])
         if not allowed:
             raise ToolError(
                 "egress_blocked",

@@ -35,7 +35,9 @@ class Authority:
             .add_extension(signing_only, critical=True)
             .sign(ca_key, hashes.SHA256())
         )
-        names = [x509.IPAddress(ip_address(host)) if address_of(host) else x509.DNSName(host) for host in hosts]
+        names = [
+            x509.IPAddress(ip_address(host)) if address_of(host) else x509.DNSName(host) for host in hosts
+        ]
         leaf = (
             _certificate(x509.Name.from_rfc4514_string("CN=Package mirror"), key)
             .add_extension(x509.SubjectAlternativeName(names), critical=False)
@@ -56,7 +58,12 @@ class Authority:
 def _certificate(subject: x509.Name, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     return x509.CertificateBuilder(
-        _CA_NAME, subject, key.public_key(), x509.random_serial_number(), now - timedelta(1), now + timedelta(3650)
+        _CA_NAME,
+        subject,
+        key.public_key(),
+        x509.random_serial_number(),
+        now - timedelta(1),
+        now + timedelta(3650),
     ).add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
 
 

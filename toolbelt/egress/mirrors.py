@@ -17,7 +17,7 @@ from toolbelt.egress.trust import TrustedHost
 if TYPE_CHECKING:
     from toolbelt.egress.interception import Authority
 
-FOLDER = "/tmp/.toolbelt/network"
+FOLDER = "/run/toolbelt/network"
 PROXY_PORT = 3128
 OWN_HOSTS = ("localhost", "127.0.0.1", "::1")
 """In a sandbox these mean the sandbox, so its own servers are reached without the proxy."""

@@ -145,7 +145,9 @@ def _netrc_authorization(environ: Mapping[str, str], home: Path, url: str) -> st
 
 
 def _npm_options(environ: Mapping[str, str], home: Path) -> dict[str, str]:
-    given = {name[11:].lower(): value for name, value in environ.items() if name.lower()[:11] == "npm_config_"}
+    given = {
+        name[11:].lower(): value for name, value in environ.items() if name.lower()[:11] == "npm_config_"
+    }
     shared = [given["globalconfig"]] if "globalconfig" in given else ["/etc/npmrc", "/usr/local/etc/npmrc"]
     options = {}
     for path in (*shared, given.get("userconfig") or home / ".npmrc"):
@@ -164,7 +166,9 @@ def _npm_authorization(options: Mapping[str, str], url: str) -> str | None:
         if encoded := options.get(f"{scope}:_auth"):
             return f"Basic {encoded}"
         if password := options.get(f"{scope}:_password"):
-            return basic_authorization(options.get(f"{scope}:username", ""), base64.b64decode(password).decode())
+            return basic_authorization(
+                options.get(f"{scope}:username", ""), base64.b64decode(password).decode()
+            )
         scope = re.sub(r"([^/]+|/)$", "", scope)
     return None
 

@@ -17,7 +17,6 @@ from toolbelt.egress.hosts import host_of, port_of
 from toolbelt.errors import InvalidArguments, ToolError
 from toolbelt.tools.call import Gate
 
-_MAX_IDLE_CONNECTIONS = 128
 _IDLE_SECONDS = 30
 # Many servers hang up after 5 s, and a request that crosses with that cannot always be sent again.
 _IDLE_SECONDS_FOR_WRITES = 4
@@ -60,8 +59,8 @@ class _Connection:
 class Connections:
     """Keeps connections open for the next request with the same owner, origin and allowed addresses."""
 
-    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
-        self._tls = tls
+    def __init__(self, tls: ssl.SSLContext | None = None, max_idle: int = 128) -> None:
+        self._tls, self._max_idle = tls, max_idle
         self._idle: dict[_Connection, asyncio.TimerHandle] = {}
 
     async def send(self, owner: Hashable, to: Destination, request: httpx2.Request) -> httpx2.Response:
@@ -90,7 +89,7 @@ class Connections:
             self._idle[connection] = asyncio.get_running_loop().call_later(
                 _IDLE_SECONDS, self._drop, connection
             )
-        if len(self._idle) > _MAX_IDLE_CONNECTIONS:
+        if len(self._idle) > self._max_idle:
             self._drop(next(iter(self._idle)))
 
     async def _exchange(

@@ -30,7 +30,7 @@ class WebSearch:
             return (await asyncio.to_thread(rank, pages, terms))[:limit]
         source = self._source
         # Only spacing is evened out: providers read `OR` and `or` differently.
-        key = _digest(call.owner.organization_id, source.url, " ".join(query.split()))
+        key = digest(call.owner.organization_id, source.url, " ".join(query.split()))
         results = await self._shelf.get_results(key) if mode == "cached" else None
         if results is None:
             results = await source.ask(call, query)
@@ -44,7 +44,7 @@ class WebSearch:
         )
 
     async def forget(self, organization_id: str, user_id: str, url: str) -> None:
-        await self._shelf.remove_page(_digest(organization_id, user_id), _storable(url))
+        await self._shelf.remove_page(digest(organization_id, user_id), _storable(url))
 
     @cached_property
     def _source(self) -> Source:
@@ -52,10 +52,10 @@ class WebSearch:
 
 
 def _reader(call: Call) -> str:
-    return _digest(call.owner.organization_id, call.owner.user_id)
+    return digest(call.owner.organization_id, call.owner.user_id)
 
 
-def _digest(*parts: str) -> str:
+def digest(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

@@ -1,0 +1,79 @@
+"""Cached searches, and the pages behind each user's `indexed` search."""
+
+import time
+
+from sqlalchemy import Index, case, literal
+from sqlmodel import Field, Session, SQLModel, col, delete, select
+
+from toolbelt.store.database import upsert
+
+
+class SearchRow(SQLModel, table=True):
+    __tablename__ = "web_searches"
+
+    key: str = Field(primary_key=True)
+    """A digest of the organisation, the provider and the query."""
+    expires_at: float = Field(index=True)
+    results: str
+
+
+class PageRow(SQLModel, table=True):
+    __tablename__ = "web_pages"
+    __table_args__ = (Index("ix_web_pages_reader", "reader", "expires_at"),)
+
+    key: str = Field(primary_key=True)
+    """A digest of the reader and the URL."""
+    reader: str
+    """A digest of the organisation and the user."""
+    expires_at: float = Field(index=True)
+    url: str
+    title: str
+    words: str
+    text: str
+    """Last, so that SQLite does not read it while matching `words`."""
+
+
+def get_results(session: Session, key: str) -> str | None:
+    row = session.get(SearchRow, key)
+    return row.results if row and row.expires_at > time.time() else None
+
+
+def put(session: Session, row: SearchRow | PageRow) -> None:
+    insert = upsert(session, type(row)).values(values := row.model_dump())
+    replaced = {name: insert.excluded[name] for name in values}
+    session.exec(insert.on_conflict_do_update(index_elements=["key"], set_=replaced))
+
+
+def put_page(session: Session, row: PageRow, max_pages: int) -> None:
+    put(session, row)
+    newest_first = (
+        select(PageRow.expires_at).filter_by(reader=row.reader).order_by(col(PageRow.expires_at).desc())
+    )
+    if (cutoff := session.exec(newest_first.offset(max_pages).limit(1)).first()) is not None:
+        session.exec(delete(PageRow).filter_by(reader=row.reader).where(col(PageRow.expires_at) <= cutoff))
+
+
+def remove_page(session: Session, key: str) -> None:
+    session.exec(delete(PageRow).filter_by(key=key))
+
+
+def find_pages(session: Session, reader: str, terms: list[str], limit: int) -> list[PageRow]:
+    has_term = [col(PageRow.words).contains(f" {term}") for term in terms]
+    matches = sum((case((found, 1), else_=0) for found in has_term), literal(0)).label("matches")
+    best = (
+        select(PageRow.key, matches)
+        .filter_by(reader=reader)
+        .where(PageRow.expires_at > time.time())
+        .order_by(matches.desc(), col(PageRow.expires_at).desc())
+        .limit(limit)
+    )
+    keys = [key for key, count in session.exec(best) if count]
+    return list(session.exec(select(PageRow).where(col(PageRow.key).in_(keys))))
+
+
+def remove_expired(session: Session, limit: int) -> int:
+    removed = 0
+    for table in (SearchRow, PageRow):
+        expired = select(table.key).where(table.expires_at <= time.time()).limit(limit)
+        removed += session.exec(delete(table).where(col(table.key).in_(expired))).rowcount
+    return removed
