@@ -42,7 +42,7 @@ def add(mirrors: Iterable[Mirror], request: httpx2.Request) -> Mirror | None:
 def rejected(host: str) -> ToolError:
     return ToolError(
         "egress_blocked",
-        f"The package mirror {host} refused this download with the password that the worker's host has for it",
+        f"The package mirror {host} refused this download with the password that the worker has for it",
     )
 
 

@@ -53,7 +53,8 @@ class _Proxy:
             return
         received = await self._read_head()
         if not received.startswith(b"CONNECT "):
-            return await self._forward(self._client, received, None)
+            await self._forward(self._client, received, None)
+            return
         _, complete, rest = received.partition(b"\r\n\r\n")
         target = _CONNECT.match(received)
         if not (complete and target and 0 < int(target[2]) < 65536):
@@ -81,7 +82,8 @@ class _Proxy:
         except ToolbeltError as error:
             await refuse(self._client, error, host)
         if streams:
-            return await self._splice(to, *streams, received, greeting)
+            await self._splice(to, *streams, received, greeting)
+            return
         await self._client.write(greeting)
         if scheme == "https":
             client, received = self._network.authority.decrypt(self._client, received), b""
