@@ -14,6 +14,8 @@ from toolbelt.local import builds, claims, private_redis
 from toolbelt.sandbox import engine
 from toolbelt.sandbox.images import IMAGES
 from toolbelt.settings import Settings
+from toolbelt.store import schema
+from toolbelt.store.database import Database
 
 GIB = 1024**3
 CGROUP_LIMITS = {"MemoryLimit": "memory", "PidsLimit": "processes", "CpuCfsQuota": "CPU"}
@@ -55,8 +57,11 @@ def data_folder(settings: Settings) -> str:
 def database(settings: Settings) -> str:
     if not settings.database_url and not os.path.exists(settings.data_dir / "toolbelt.db"):  # noqa: PTH110
         return "`toolbelt up` will create it"
-    kind = "SQLite" if prepare(settings).database.is_sqlite else "PostgreSQL"
-    return f"{kind}; its schema and keys match"
+    with closing(Database(settings)) as store:
+        if store.is_sqlite and (schema.version(store) or "") < schema.HEAD:
+            return "SQLite; `toolbelt up` will migrate it"
+    prepare(settings)
+    return f"{'SQLite' if store.is_sqlite else 'PostgreSQL'}; its schema and keys match"
 
 
 def redis(settings: Settings) -> str:

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -99,11 +100,14 @@ class PrivateEngine:
             if not self._live_pid(pid_file):
                 (self.run_dir / pid_file).unlink(missing_ok=True)
         command = [
+            *(("unshare", "--net") if _system_bridge_in_use() else ()),
             dockerd,
             f"--data-root={self.data_dir}",
             f"--exec-root={self.run_dir}/exec",
             f"--pidfile={self.run_dir}/dockerd.pid",
             f"--host={self.address}",
+            # dockerd joins the system's containerd if one runs, and must not see other engines' containers.
+            f"--containerd-namespace=toolbelt-{zlib.crc32(bytes(self.data_dir)):08x}",
             *self.options,
         ]
         log_path = self.run_dir / "dockerd.log"
@@ -125,3 +129,8 @@ class PrivateEngine:
         except BaseException:
             self.stop()
             raise
+
+
+def _system_bridge_in_use() -> bool:
+    """`--bridge=none` deletes docker0, so an engine beside the system's needs a network namespace."""
+    return Path("/run/docker.pid").exists() and any(name == "docker0" for _, name in socket.if_nameindex())
