@@ -64,6 +64,10 @@ class Command:
 
 class CommandPattern:
     def __init__(self, pattern: str) -> None:
+        if re.search(r"(^|\s)(\|\|?|&&|>>?|<)(\s|$)|;\s", re.sub(r"'[^']*'|\"[^\"]*\"", "", pattern)):
+            raise ValueError(
+                "is matched with one command at a time, so it cannot hold |, &&, ; or a redirection"
+            )
         program, *arguments = re.sub(r"[\"']", "", pattern).split() or [""]
         program = program.rpartition("/")[2]
         self._text = " ".join([program, *arguments])

@@ -74,6 +74,9 @@ class _Compiled:
             return False
         if tool is None:
             return self.host is not None and self.tool is None
+        only_a_path = self.path and not (self.tool or self.rule.capability or self.command)
+        if self.allows and only_a_path and Capability.EXECUTE in capabilities:
+            return False  # A program's working directory says nothing of what it will touch.
         return self.tool is None or any(map(self.tool, _names_of(tool)))
 
     def reaches(self, path: str | None, host: Host) -> bool:

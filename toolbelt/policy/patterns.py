@@ -13,7 +13,7 @@ from toolbelt.errors import InvalidArguments
 
 Matcher = Callable[[str], object]
 
-_WORKSPACE = "/workspace"
+WORKSPACE = "/workspace"
 _MAX_DOUBLE_STARS = 3
 
 
@@ -29,7 +29,7 @@ def tool_matcher(pattern: str) -> Matcher:
 
 
 def normal_path(path: str) -> str:
-    return "/" + posixpath.normpath(posixpath.join(_WORKSPACE, path)).lstrip("/")
+    return "/" + posixpath.normpath(posixpath.join(WORKSPACE, path)).lstrip("/")
 
 
 def path_matcher(pattern: str) -> Matcher:

@@ -1,19 +1,29 @@
 """A policy as it is written, and the checks that keep a slip from widening it."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
 from toolbelt.errors import BadRequest
 from toolbelt.policy import patterns
+from toolbelt.policy.commands import CommandPattern
 from toolbelt.tools.definition import Capability
 
 MAX_RULES = 2000
 
 Action = Literal["allow", "ask", "deny"]
 Pattern = Annotated[str, Field(min_length=1, max_length=1000)]
+
+_COMPILERS: dict[str, Callable[[str], object]] = {
+    "tool": patterns.tool_matcher,
+    "capability": Capability,
+    "file_path": patterns.path_matcher,
+    "network_host": patterns.host_matcher,
+    "command": CommandPattern,
+}
 
 
 class Rule(BaseModel):
@@ -30,27 +40,10 @@ class Rule(BaseModel):
 
     @field_validator("tool", "capability", "file_path", "network_host", "command")
     @classmethod
-    def _has_a_value(cls, value: Any) -> Any:
+    def _can_match(cls, value: Any, info: ValidationInfo) -> Any:
         if value is None:
             raise ValueError("has no value. Give one, or leave the field out to match everything")
-        return value
-
-    @field_validator("tool")
-    @classmethod
-    def _is_a_tool_pattern(cls, value: str) -> str:
-        patterns.tool_matcher(value)
-        return value
-
-    @field_validator("file_path")
-    @classmethod
-    def _is_a_path_pattern(cls, value: str) -> str:
-        patterns.path_matcher(value)
-        return value
-
-    @field_validator("network_host")
-    @classmethod
-    def _is_a_host_pattern(cls, value: str) -> str:
-        patterns.host_matcher(value)
+        _COMPILERS[info.field_name or ""](value)
         return value
 
     def as_written(self) -> dict[str, Any]:
