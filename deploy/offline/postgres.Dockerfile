@@ -9,4 +9,5 @@ COPY deploy/offline/start-postgres /usr/local/bin/
 ENV PGDATA=/var/lib/postgresql/data PATH=/usr/lib/postgresql/17/bin:$PATH
 USER postgres
 STOPSIGNAL SIGINT
-CMD ["start-postgres"]
+ENTRYPOINT ["start-postgres"]
+CMD ["postgres"]

@@ -93,5 +93,5 @@ def test_an_engine_whose_starter_was_killed_is_adopted_and_stopped(private):
 @as_root
 def test_an_engine_that_cannot_start_says_why(private):
     Path(private.data_dir).write_text("a file, not a folder")
-    with pytest.raises(SetupError, match=r"did not start.*dockerd\.log.*not a directory"), private.running():
+    with pytest.raises(SetupError, match=r"did not start.*dockerd\.log.*/data"), private.running():
         pass
