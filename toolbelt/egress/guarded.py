@@ -24,6 +24,7 @@ _DEFAULT_HEADERS = {
 _ALWAYS_SECRET = ("authorization", "cookie", "proxy-authorization")
 # Another `Host` would reach a site that policy never saw, on a shared server. The rest frame the body.
 _NEVER_THE_CALLERS = ("host", "content-length", "transfer-encoding", "accept-encoding")
+_UNREADABLE_CODING = re.compile(r"\b(br|zstd|compress)\b", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
@@ -88,6 +89,8 @@ class _Streamed(Response):
 async def _receive(reply: httpx2.Response, request: Request, url: httpx2.URL) -> Response:
     streamed = _Streamed(reply, url, request.max_bytes)
     try:
+        if _UNREADABLE_CODING.search(streamed.headers.get("content-encoding", "")):
+            raise ToolError("bad_reply", f"{url.host} compressed its reply in a way that was not asked for")
         if request.method != "HEAD" and (length := streamed.headers.get("content-length", "")).isdecimal():
             streamed.check_size(int(length))
     except ToolError:

@@ -37,7 +37,7 @@ class Provider:
             return next(marked, {**_USUAL_REFUSALS, **self.statuses}.get(reply.status, Refusal.FAILED))
         try:
             return self.read(reply)
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except (ValueError, KeyError, TypeError, AttributeError, AssertionError):
             return Refusal.UNREADABLE
 
 
