@@ -1,11 +1,22 @@
 """What tools ask of a converter, and what they get back."""
 
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from toolbelt.errors import ToolError
+
 if TYPE_CHECKING:
     from toolbelt.tools.call import Call
+
+MAX_DOCUMENT_BYTES = 200 << 20
+
+
+def check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_DOCUMENT_BYTES:
+        raise ToolError(
+            "too_large", f"The document is over {MAX_DOCUMENT_BYTES >> 20} MB. Split it into parts"
+        )
 
 
 @dataclass(frozen=True)
@@ -40,9 +51,20 @@ class Conversion:
     """A sentence for each thing that was left out."""
 
 
+Collect = Callable[[AsyncIterator[str]], Awaitable[str]]
+
+
+async def whole(pieces: AsyncIterator[str]) -> str:
+    return "".join([piece async for piece in pieces])
+
+
 class Converter(Protocol):
-    async def convert(self, call: "Call", document: Document, options: Options) -> Conversion:
+    async def convert(
+        self, call: "Call", document: Document, options: Options, collect: Collect = whole
+    ) -> Conversion:
         """Parse in a sandbox of the caller's organisation, reporting progress to `call.events`.
+
+        `collect` reads all the Markdown as it arrives, and returns as much as should be held in memory.
 
         Raises `ToolError`: `document_locked`, `document_corrupt`, `document_empty`,
         `unsupported_format`, `too_large`, `out_of_memory` or `converter_crashed`.

@@ -1,0 +1,8 @@
+"""Bytes to text, as a browser does it."""
+
+from w3lib.encoding import html_to_unicode
+
+
+def decode(data: bytes, charset: str | None) -> tuple[str, str]:
+    """The encoding that was used, and the text."""
+    return html_to_unicode(charset and f"text/plain; charset={charset}", data)
