@@ -33,6 +33,11 @@ class Caller:
     def is_operator(self) -> bool:
         return self.key_id == "operator"
 
+    @property
+    def oversees(self) -> bool:
+        """May see the executions of every user in the organisation."""
+        return self.role == Role.ADMIN
+
 
 @dataclass(frozen=True)
 class Owner:

@@ -9,6 +9,7 @@ from sqlmodel import Field, Session, SQLModel, col, select
 from toolbelt.errors import NotFound
 from toolbelt.identity import Caller, Role
 from toolbelt.store import audit
+from toolbelt.store.prepared import Connection, Prepared
 
 PREFIX = "tb_"
 
@@ -26,9 +27,11 @@ class KeyRow(SQLModel, table=True):
     created_at: float
     revoked_at: float | None = None
 
-    def caller(self) -> Caller:
-        bound = self.user_id is not None
-        return Caller(self.id, self.organization_id, Role(self.role), self.user_id, self.project_id, bound)
+
+_FIND = Prepared(
+    "SELECT id, organization_id, role, user_id, project_id FROM api_keys"
+    " WHERE digest = :digest AND revoked_at IS NULL"
+)
 
 
 def new_key() -> str:
@@ -47,9 +50,10 @@ def create(session: Session, caller: Caller, key: str, **grant: str | None) -> K
     return row
 
 
-def find(session: Session, key: str) -> Caller | None:
-    row = session.exec(select(KeyRow).filter_by(digest=digest_of(key), revoked_at=None)).first()
-    return row.caller() if row else None
+def find(connection: Connection, key: str) -> Caller | None:
+    for key_id, organization_id, role, user_id, project_id in _FIND(connection, digest=digest_of(key)):
+        return Caller(key_id, organization_id, Role(role), user_id, project_id, user_id is not None)
+    return None
 
 
 def is_revoked(session: Session, key_id: str) -> bool:
