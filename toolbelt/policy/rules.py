@@ -1,12 +1,14 @@
 """A policy as it is written, and the checks that keep a slip from widening it."""
 
+import base64
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
+from toolbelt.egress.hosts import WebUrl
 from toolbelt.errors import BadRequest
 from toolbelt.policy import patterns
 from toolbelt.policy.commands import CommandPattern
@@ -53,16 +55,29 @@ class Rule(BaseModel):
 class Webhook(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    url: str = Field(max_length=2000)
+    url: WebUrl = Field(max_length=2000)
     secret: str = Field(min_length=1, max_length=1000, repr=False)
 
-    @field_validator("url")
+    @property
+    def key(self) -> bytes:
+        return _webhook_key(self.secret)
+
+    @field_validator("secret")
     @classmethod
-    def _is_http(cls, value: str) -> str:
-        parts = urlsplit(value)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError("must be an http:// or https:// URL")
-        return value
+    def _gives_a_key(cls, secret: str) -> str:
+        _webhook_key(secret)
+        return secret
+
+
+def _webhook_key(secret: str) -> bytes:
+    """As Standard Webhooks libraries read it, which is the only way that a receiver can verify."""
+    try:
+        key = base64.b64decode(secret.removeprefix("whsec_") + "==")
+    except ValueError:
+        key = b""
+    if not key or not re.fullmatch(r"(whsec_)?[A-Za-z0-9+/]+=*", secret):
+        raise ValueError("must be whsec_ and then base64, such as `openssl rand -base64 32` prints")
+    return key
 
 
 class Policy(BaseModel):

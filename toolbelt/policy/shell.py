@@ -4,20 +4,23 @@ import re
 import time
 from collections import deque
 from functools import cache
+from itertools import pairwise
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from toolbelt.policy.commands import UNKNOWN, Command
-from toolbelt.policy.shell_doubts import read_alike
+from toolbelt.policy.shell_doubts import missed_line_ends, read_alike
 from toolbelt.policy.shell_words import text_of, word_of, words_of
 from toolbelt.policy.wrappers import unwrap
 
 MAX_BYTES = 1_000_000
 MAX_NODES = 20_000
+MAX_PIPES = 2000
 MAX_WRAPPERS = 8
 _MAX_PARSE_SECONDS = 0.15
 _CHUNK_BYTES = 1024
+_MAX_REPAIRS = 4
 
 _SIMPLE = {"command", "declaration_command", "unset_command"}
 _REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
@@ -29,7 +32,15 @@ _HARMLESS_EXPANSION = re.compile(r"\$\{#?(\w+|[@*?#])(\}|:?[-+?]|[#%/^,])|\$\(\(
 
 def commands_in(code: str) -> list[Command]:
     """Never empty: code that runs nothing is one part with no words."""
-    return _Reader().read(code) or [Command([])]
+    deadline = time.thread_time() + _MAX_PARSE_SECONDS
+    for _ in range(_MAX_REPAIRS):
+        reader = _Reader(deadline)
+        commands = reader.read(code)
+        if not reader.missed_ends or UNKNOWN in code or time.thread_time() > deadline:
+            break
+        source, cuts = code.encode(errors="replace"), [0, *sorted(reader.missed_ends), None]
+        code = b";".join(source[start:end] for start, end in pairwise(cuts)).decode()
+    return commands or [Command([])]
 
 
 @cache
@@ -40,7 +51,9 @@ def _language() -> Language:
 class _Reader:
     """Works from queues, so that deep nesting costs no stack, and within one budget for all of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, deadline: float) -> None:
+        self.missed_ends: set[int] = set()
+        """Where a `;` would make the grammar see the end of a line that it ran over."""
         self._commands: list[Command] = []
         self._scripts: deque[tuple[str, bool, int]] = deque()
         self._outer_redirects: dict[int, list[Node]] = {}
@@ -48,7 +61,8 @@ class _Reader:
         self._changes_state = False
         self._nodes_left = MAX_NODES
         self._bytes_left = MAX_BYTES
-        self._deadline = time.thread_time() + _MAX_PARSE_SECONDS
+        self._pipes_left = MAX_PIPES
+        self._deadline = deadline
         self._source = b""
         self._depth = 0
 
@@ -69,7 +83,8 @@ class _Reader:
 
     def _parse(self) -> Node | None:
         self._bytes_left -= len(self._source)
-        if self._bytes_left < 0 or (len(self._source) > _CHUNK_BYTES and not self._parses_in_time()):
+        self._pipes_left -= self._source.count(b"|")
+        if min(self._bytes_left, self._pipes_left) < 0 or not self._parses_in_time():
             self._readable = False
             return None
         root = Parser(_language()).parse(self._source).root_node
@@ -77,13 +92,18 @@ class _Reader:
         return root
 
     def _parses_in_time(self) -> bool:
-        """Some inputs take the parser quadratic time. Past the deadline it is told that the text ended."""
+        """Some inputs take the parser quadratic time. Past the deadline it is told that the text ended.
+
+        A broken pipeline is the exception: it is slow after its end, which is why pipes are counted.
+        """
 
         def chunk(offset: int, _: object) -> bytes:
             return (
                 self._source[offset : offset + _CHUNK_BYTES] if time.thread_time() < self._deadline else b""
             )
 
+        if len(self._source) <= _CHUNK_BYTES:
+            return True
         Parser(_language()).parse(chunk)
         return time.thread_time() < self._deadline
 
@@ -91,7 +111,7 @@ class _Reader:
         stack = [(root, plain)]
         while stack and self._nodes_left > 0:
             node, plain = stack.pop()
-            self._nodes_left -= 1 + node.child_count // 2
+            self._nodes_left -= 1 + node.child_count // 2 + (node.end_byte - node.start_byte) // 4096
             if self._nodes_left > 0:
                 stack.extend(reversed(self._visit(node, plain)))
 
@@ -99,6 +119,8 @@ class _Reader:
         """Note what this node runs, and give the children to visit, each with whether it is still plain."""
         kind, children = node.type, node.children
         self._readable &= read_alike(node, children, self._source)
+        if not self._readable and self._depth == 0:
+            self.missed_ends.update(missed_line_ends(node, children, self._source))
         self._changes_state |= kind in _ASSIGNING or _may_assign(node)
         if kind in _SIMPLE:
             self._simple(node, plain)
@@ -144,7 +166,7 @@ class _Reader:
             command = Command(words, plain)
             self._commands.append(command)
             self._nodes_left -= 1 + len(words) // 8
-            if words and (UNKNOWN in words[0] or words[0] in _KEYWORDS):
+            if words and (UNKNOWN in words[0] or "=" in words[0] or words[0] in _KEYWORDS):
                 self._readable = False
             if not (wrapped := unwrap(command)):
                 continue

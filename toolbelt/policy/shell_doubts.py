@@ -10,6 +10,8 @@ _ESCAPE = re.compile(r"\\.", re.DOTALL)
 _SUBSTITUTION = re.compile(r"`|\$[(\[{]")
 _BLANKS = re.compile(rb"(?:[ \t]|\\\n)*")
 _BLANK_LINES = re.compile(rb"(?:[ \t\n]|\\\n)*")
+_LINE_END = re.compile(rb"[ \t]*\n|[ \t]+#")
+_CONTINUED = re.compile(rb"\\\n\S")
 _ON_ONE_LINE = {
     "command",
     "concatenation",
@@ -44,13 +46,28 @@ def read_alike(node: Node, children: list[Node], source: bytes) -> bool:
             return not re.search(r"[`\\#]", inner) and _only_blanks_between(node, children, source)
         case "heredoc_redirect":
             return _heredoc_alike(node, children, source)
-        case "string" | "heredoc_body" | "raw_string":
+        case "redirected_statement" if children[-1].type == "heredoc_redirect" and len(children) == 2:
+            # The grammar drops the dash of `python - <<EOF`, which changes nothing that rules match.
+            return source[children[0].end_byte : children[1].start_byte] in (b"", b" ", b" - ")
+        case "string":
+            return "$\\\n" not in text_of(node)
+        case "variable_assignment" if _CONTINUED.match(source, node.end_byte):
+            return False
+        case "heredoc_body" | "raw_string":
             return True
         case "simple_expansion":
             return re.fullmatch(r"\s*\$(\w+|[-@*#?$!])", text_of(node)) is not None
         case "test_command":
-            return children[0].type == "[[" or not re.search(r"[;&|\n]", text_of(node))
+            return re.fullmatch(r"\[\[ .* \]\]|\[ [^;&|\n]* \]", text_of(node), re.DOTALL) is not None
     return _only_blanks_between(node, children, source)
+
+
+def missed_line_ends(node: Node, children: list[Node], source: bytes) -> list[int]:
+    """After a pipeline of three, or before a backslash, the grammar may take the next line as arguments."""
+    if node.type not in _ON_ONE_LINE:
+        return []
+    words = [child for child in children[:-1] if child.is_named and child.type != "comment"]
+    return [word.end_byte for word in words if _LINE_END.match(source, word.end_byte)]
 
 
 def _unescaped(text: str) -> str:
