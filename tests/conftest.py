@@ -54,16 +54,11 @@ async def installation(request, tmp_path):
     """An empty installation on each database, with no processes."""
     from toolbelt.installation import Installation
     from toolbelt.settings import Settings
-    from toolbelt.store import schema
-    from toolbelt.store.database import Database
 
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
     options = Settings(
         data_dir=tmp_path, database_url=url, operator_key=OPERATOR_KEY, secret_keys=[OPERATOR_KEY]
     )
-    database = Database(options)
-    schema.migrate(database)
-    database.close()
-    opened = Installation(options)
+    opened = Installation(options, migrate=True)
     yield opened
     await opened.aclose()

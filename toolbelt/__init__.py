@@ -4,10 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from toolbelt.belt import NativeToolBelt, ToolRegistry
+    from toolbelt.belt import NativeToolBelt, ToolFailed, ToolRegistry
     from toolbelt.client import AsyncClient, Client
 
-__all__ = ["AsyncClient", "Client", "NativeToolBelt", "ToolRegistry"]
+__all__ = ["AsyncClient", "Client", "NativeToolBelt", "ToolFailed", "ToolRegistry"]
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ from sqlmodel import Session
 
 from toolbelt import credentials
 from toolbelt.credentials import Credentials
-from toolbelt.errors import SetupError
+from toolbelt.errors import SetupError, Unavailable
 from toolbelt.settings import Settings
 from toolbelt.store import schema
 from toolbelt.store.database import Database, upsert
@@ -25,17 +25,27 @@ T = TypeVar("T")
 
 
 class Installation:
-    def __init__(self, settings: Settings, listening_url: str = "http://127.0.0.1:8013") -> None:
-        """Migrates SQLite. Refuses a database whose schema or keys are not this process's."""
+    def __init__(
+        self,
+        settings: Settings,
+        listening_url: str = "http://127.0.0.1:8013",
+        *,
+        migrate: bool = False,
+        new_operator_key: bool = False,
+    ) -> None:
+        """Refuses a database whose schema or keys are not this process's. SQLite is always migrated."""
         self.settings = settings
         self.public_url = (settings.public_url or listening_url).rstrip("/")
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         keys = credentials.load(settings)
         self.operator_key, self.cipher = keys.operator_key, keys.cipher
         self.database = Database(settings)
-        (schema.migrate if self.database.is_sqlite else schema.check)(self.database)
-        with self.database.transaction() as session:
-            self.id, self._signing_key = _identify(session, keys)
+        try:
+            (schema.migrate if migrate or self.database.is_sqlite else schema.check)(self.database)
+            with self.database.transaction() as session:
+                self.id, self._signing_key = _identify(session, keys, new_operator_key)
+        except Unavailable as error:
+            raise SetupError(f"The database does not answer: {error.__cause__}") from None
         self._parts: dict[Callable[[Installation], Any], Any] = {}
 
     def part(self, factory: Callable[["Installation"], T]) -> T:
@@ -61,14 +71,14 @@ class Installation:
         self.database.close()
 
 
-def prepare(settings: Settings) -> Installation:
+def prepare(settings: Settings, *, new_operator_key: bool = False) -> Installation:
     """Make the keys and the database before any other process starts."""
-    installation = Installation(settings)
+    installation = Installation(settings, migrate=True, new_operator_key=new_operator_key)
     installation.database.close()
     return installation
 
 
-def _identify(session: Session, keys: Credentials) -> tuple[str, bytes]:
+def _identify(session: Session, keys: Credentials, new_operator_key: bool) -> tuple[str, bytes]:
     operator_key_digest = hashlib.sha256(keys.operator_key.encode()).hexdigest()
     new = InstallationRow(
         id=secrets.token_hex(6),
@@ -83,6 +93,8 @@ def _identify(session: Session, keys: Credentials) -> tuple[str, bytes]:
         raise SetupError(
             "None of TOOLBELT_SECRET_KEYS (or secret.key in the data folder) is this database's key."
         ) from None
+    if new_operator_key:
+        row.operator_key_digest = operator_key_digest
     if row.operator_key_digest != operator_key_digest:
         raise SetupError(
             "TOOLBELT_OPERATOR_KEY (or operator.key in the data folder) is not this database's. "

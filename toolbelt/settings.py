@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
-from pydantic import BeforeValidator, Field
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+
+from toolbelt.errors import SetupError
 
 
 def _split(value: Any) -> Any:
@@ -21,6 +23,18 @@ class Section(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="TOOLBELT_", env_ignore_empty=True, use_attribute_docstrings=True
     )
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            faults = (
+                f"TOOLBELT_{str(f['loc'][0]).upper()}: {f['msg']}" if f["loc"] else f["msg"]
+                for f in error.errors()
+            )
+            raise SetupError("; ".join(faults)) from None
+        except SettingsError as error:
+            raise SetupError(f"A TOOLBELT_* setting must be JSON: {error}") from None
 
 
 class Settings(Section):

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import structlog
 
 from toolbelt.caps import CallCaps
-from toolbelt.errors import ToolbeltError, ToolError, Unavailable
+from toolbelt.errors import NotFound, ToolbeltError, ToolError, Unavailable
 from toolbelt.installation import Installation
+from toolbelt.policy.gates import StaleApproval
 from toolbelt.policy.service import policies
 from toolbelt.queue.connection import RETRY_SECONDS, Redis
 from toolbelt.queue.events import EventStreams
@@ -148,8 +149,8 @@ class Executor:
             if execution.repeatable and await self._requeue(execution, None):
                 return
             outcome = Outcome(outcome.result, STOPPED, "worker_lost")
-        in_shell = execution.lane and hasattr(backends, "workspace")
-        await self._record(execution, outcome, backends.workspace.shell_directories if in_shell else None)
+        opened = hasattr(backends, "workspace")
+        await self._record(execution, outcome, backends.workspace.shell_directories if opened else None)
 
     def _claim(self, link: Link, execution_id: str, place: str) -> tuple[Execution | None, int]:
         execution = lifecycle.claim(link, execution_id, place, self._worker_id, self._max_running)
@@ -158,8 +159,11 @@ class Executor:
     async def _run(
         self, execution: Execution, call: Call, backends: WorkerBackends, holding: "Holding | None"
     ) -> Outcome:
-        tool = await self._tool(execution, call)
-        arguments = tool.parse(json.loads(execution.arguments))
+        try:
+            tool = await self._tool(execution, call)
+            arguments = tool.parse(json.loads(execution.arguments))
+        except (ToolError, NotFound) as error:
+            raise StaleApproval(error.message) if execution.approval_id else error from None
         call.gate = await self._insist(lambda: self._policies.gate(execution, call.revision, tool, arguments))
         if execution.context:
             call.context = json.loads(self._installation.cipher.decrypt(execution.context))
@@ -174,8 +178,7 @@ class Executor:
             return native
         if tool := await self._insist(lambda: self._catalog.resolve(call.scope, execution.address)):
             return tool
-        code = "stale_approval" if execution.approval_id else "unknown_tool"
-        raise ToolError(code, f"The tool '{execution.tool}' was removed before this call started")
+        raise ToolError("unknown_tool", f"The tool '{execution.tool}' was removed before this call started")
 
     async def _requeue(self, execution: Execution, handoff: tuple[Place, str] | None) -> bool:
         queued = await self._insist(

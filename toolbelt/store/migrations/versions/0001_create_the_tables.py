@@ -110,6 +110,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("singleton"),
     )
     op.create_table(
+        "memory",
+        sa.Column("workspace_key", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("updated_at", sa.Float(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("value", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("workspace_key", "digest"),
+    )
+    op.create_table(
         "organizations",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
@@ -122,6 +132,49 @@ def upgrade() -> None:
         sa.Column("webhook", sa.String(), nullable=True),
         sa.PrimaryKeyConstraint("organization_id"),
     )
+    op.create_table(
+        "stored_files",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("organization_id", sa.String(), nullable=False),
+        sa.Column("user_id", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=True),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("content_type", sa.String(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=True),
+        sa.Column("expires_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("stored_files", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_stored_files_expires_at"), ["expires_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_stored_files_key"), ["key"], unique=False)
+        batch_op.create_index("stored_files_usage", ["organization_id", "expires_at", "size"], unique=False)
+
+    op.create_table(
+        "web_pages",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("reader", sa.String(), nullable=False),
+        sa.Column("expires_at", sa.Float(), nullable=False),
+        sa.Column("url", sa.String(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("words", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    with op.batch_alter_table("web_pages", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_web_pages_expires_at"), ["expires_at"], unique=False)
+        batch_op.create_index("ix_web_pages_reader", ["reader", "expires_at"], unique=False)
+
+    op.create_table(
+        "web_searches",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("expires_at", sa.Float(), nullable=False),
+        sa.Column("results", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    with op.batch_alter_table("web_searches", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_web_searches_expires_at"), ["expires_at"], unique=False)
+
     op.create_table(
         "workers",
         sa.Column("id", sa.String(), nullable=False),
