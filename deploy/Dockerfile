@@ -16,7 +16,7 @@ COPY sandbox_images sandbox_images
 COPY toolbelt toolbelt
 COPY api api
 COPY workers workers
-RUN install-packages pip --no-deps . \
+RUN install-packages pip --no-deps --no-binary native-toolbelt . \
     && useradd --uid 10001 --create-home toolbelt \
     && install --directory --owner toolbelt --group toolbelt --mode 700 /data
 

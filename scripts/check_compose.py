@@ -77,8 +77,8 @@ def check(tags: dict[str, str]) -> None:
     headers = {"Authorization": f"Bearer {secrets['TOOLBELT_OPERATOR_KEY']}", "x-allternit-user-id": "check"}
     api = httpx.Client(base_url="http://127.0.0.1:8013/api/v1", headers=headers, timeout=90, trust_env=False)
 
-    def call(tool: str, workspace: str = "default", **parameters: Any) -> Any:
-        request = {"tool": tool, "parameters": parameters, "workspace_id": workspace}
+    def call(tool: str, workspace: str = "default", **args: Any) -> Any:
+        request = {"tool": tool, "args": args, "workspace_id": workspace}
         reply = api.post("/tools/execute", json=request).raise_for_status().json()
         assert reply["success"], reply
         return reply["result"]
@@ -103,8 +103,7 @@ def check(tags: dict[str, str]) -> None:
     for language, code in PROGRAMS.items():
         assert call("code_execution", language=language, code=code)["stdout"] == "42\n"
     upload = api.post("/uploads", files={"file": ("prices.csv", b"item,price\ntea,3\n")}).json()
-    source = {"type": "upload", "uploadId": upload["uploadId"]}
-    assert "| tea | 3 |" in call("document_to_markdown", source=source)["markdown"]
+    assert "| tea | 3 |" in call("document_to_markdown", uploadId=upload["uploadId"])["markdown"]
     assert "NOAUTH" in compose("exec", "-T", "redis", "env", "-u", "REDISCLI_AUTH", "redis-cli", "ping")
     compose("exec", "-T", "redis", "redis-cli", "set", "survivor", "here")
     numbers = in_each_workspace("echo {n} | tee number")

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from toolbelt.local.children import wait_until
-from toolbelt.local.private_redis import free_port
+from tests.stack import eventually, free_port
 
 
 @dataclass
@@ -24,7 +23,7 @@ class Up:
         return (self.folder / "output").read_text()
 
     def wait_for(self, text):
-        wait_until(lambda: text in self.output or self.process.poll() is not None, [], f"No {text!r}")
+        eventually(lambda: text in self.output or self.process.poll() is not None, 120, text)
         assert text in self.output
 
     def children(self):

@@ -5,6 +5,7 @@ import psutil
 import pytest
 import redis
 
+from tests.stack import eventually
 from toolbelt.errors import SetupError
 from toolbelt.local import private_redis
 from toolbelt.local.children import Child, keep_running, wait_until
@@ -44,7 +45,7 @@ def test_children_end_when_their_parent_is_killed():
         except psutil.NoSuchProcess:
             return True
 
-    wait_until(ended, [], "The child still ran", 10)
+    eventually(ended)
 
 
 def test_redis_in_a_container_needs_its_password_and_is_removed(docker_host, tmp_path):

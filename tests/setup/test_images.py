@@ -43,7 +43,7 @@ def run(client, image, script, **options):
 )
 def test_an_image_has_its_commands_an_ordinary_user_and_no_setuid_program(client, name, commands):
     script = f"""
-        for command in bash git curl jq rg ps python pip uv {commands}; do command -v $command >/dev/null; done
+        which bash git curl jq rg ps python pip uv {commands} >/dev/null
         id -u; stat -c %u /workspace; find /usr -type f -perm /6000
     """
     assert run(client, images.ensure_image(client, name), script) == "1000\n1000\n"
@@ -96,7 +96,8 @@ def test_a_host_with_no_debian_source_builds_from_debians_archive(tmp_path, monk
 class LockedIndex(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.headers["Authorization"] != basic_authorization("builder", PASSWORD):
-            return self.send_error(401)
+            self.send_error(401)
+            return
         page = b'<a href="/files/mirrored-1-py3-none-any.whl">mirrored-1-py3-none-any.whl</a>'
         body = wheel() if self.path.endswith(".whl") else page
         self.send_response(200)

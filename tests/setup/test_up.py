@@ -11,8 +11,7 @@ import psutil
 import pytest
 
 from tests.setup.launch import environment, up
-from toolbelt.local.children import wait_until
-from toolbelt.local.private_redis import free_port
+from tests.stack import eventually, free_port
 
 TOOLBELT = [sys.executable, "-m", "toolbelt"]
 
@@ -74,7 +73,7 @@ def test_a_dead_redis_is_restarted_and_ctrl_c_then_stops_everything(running):
     (redis,) = [child for child in running.children() if child.name().endswith("-server")]
     redis.kill()
     running.wait_for("Redis was killed by signal 9; restarted it.")
-    wait_until(lambda: paste_curl_line(running).get("success"), [], "No call succeeded")
+    eventually(lambda: paste_curl_line(running).get("success"))
 
     children = running.children()
     assert len(children) == 3

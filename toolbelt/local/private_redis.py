@@ -62,7 +62,7 @@ def as_container(client: docker.DockerClient, name: str, progress: Progress) -> 
             "Install it (`apt-get install redis-server`, `brew install redis`), or set TOOLBELT_REDIS_URL."
         )
     image = ensure_layer(client, "redis", progress)
-    password, port = secrets.token_hex(24), free_port()
+    password, port = secrets.token_hex(24), _free_port()
     # Docker Desktop's host network is its virtual machine's, and the private engine has no bridge.
     bridged = any(network["Name"] == "bridge" for network in client.api.networks())
     bind = "0.0.0.0" if bridged else "127.0.0.1"
@@ -91,6 +91,6 @@ def _remove(client: docker.DockerClient, name: str) -> None:
         client.api.remove_container(name, force=True)
 
 
-def free_port() -> int:
+def _free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])

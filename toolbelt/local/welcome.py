@@ -11,7 +11,7 @@ from rich.console import Console
 
 from toolbelt.errors import SetupError
 
-FIRST_CALL = {"tool": "code_execution", "parameters": {"language": "python", "code": "print(6 * 7)"}}
+FIRST_CALL = {"tool": "code_execution", "args": {"language": "python", "code": "print(6 * 7)"}}
 
 
 def welcome(api: httpx.Client, operator_key: str, data_dir: Path, console: Console) -> None:
