@@ -12,16 +12,13 @@ from toolbelt.policy.rules import Rule
 PRELUDE = "ok() { :; }; bad() { echo RAN >&2; }; PATH=/nonexistent\n"
 DENYLIST = RuleSet([Rule(command="bad *", action="deny")])
 ALLOWLIST = RuleSet([Rule(command="ok *", action="allow"), Rule(action="ask")])
-    parse_policy({"rules": [{"command": "ok *", "action": "allow"}, {"action": "ask"}]}).rules
-)
 
 FORMS = [
-    "ok @", "@; @", "@\n@", "@ && @", "@ | @", "ok | ok | @\n@ >f",
-    "(@)", "{ @; }", "ok $(@)", "ok `@`", 'ok "@"', "ok '@'",
-    'ok "$(@)"', "ok ${x:-@}", 'ok "${x:-@}"', "ok ${x#@}", "ok <(@)", "ok #@", "eval '@'", "command @", "! @",
-    "x=@", "x=1 @", "ok <<E\n@\nE\n", "ok <<'E'\n@\nE\n@", "ok <<-E\n\t@\n\tE\n", "ok <<E | @\n@\nE\n",
-    "ok <<< @", "if @; then @; fi", "for x in @; do @; done", "case x in x) @;; esac", "[ @ ]", "[[ @ ]]",
-    "time @", "$(@)", "`@`", "ok $'@'", "@ 2>&1 @",
+    "ok @", "@; @", "@\n@", "@ && @", "@ | @", "ok | ok | @\n@ >f", "(@)", "{ @; }", "ok $(@)", "ok `@`",
+    'ok "@"', "ok '@'", 'ok "$(@)"', "ok ${x:-@}", 'ok "${x:-@}"', "ok ${x#@}", "ok <(@)", "ok #@",
+    "eval '@'", "command @", "! @", "x=@", "x=1 @", "ok <<E\n@\nE\n", "ok <<'E'\n@\nE\n@",
+    "ok <<-E\n\t@\n\tE\n", "ok <<E | @\n@\nE\n", "ok <<< @", "if @; then @; fi", "for x in @; do @; done",
+    "case x in x) @;; esac", "[ @ ]", "[[ @ ]]", "time @", "$(@)", "`@`", "ok $'@'", "@ 2>&1 @",
 ]  # fmt: skip
 NOISE = [
     "\\",

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolbelt.errors import BadRequest, SetupError, Unavailable
-from toolbelt.policy.engine import CONNECTION, RuleSet, Subject
+from toolbelt.policy.engine import RuleSet, Subject
 from toolbelt.policy.operator_file import OperatorFile, parse_file
 from toolbelt.policy.rules import MAX_RULES, parse_policy
 from toolbelt.tools.definition import Capability, Touches
@@ -80,10 +80,15 @@ def test_a_host_pattern_ignores_spelling(pattern, host, expected):
 
 
 def test_only_host_rules_without_a_tool_judge_sandbox_connections():
-    connection = Subject(None, CONNECTION.capabilities, hosts=(("a.test",),))
+    connection = Subject(None, hosts=(("a.test",),))
     others = [{"action": "deny"}, {"tool": "*", "networkHost": "a.test", "action": "deny"}]
     assert compiled(*others).judge(connection).action == "allow"
     assert compiled({"networkHost": "a.test", "action": "deny"}).judge(connection).action == "deny"
+
+
+def test_allowing_a_folder_does_not_allow_programs_that_start_in_it():
+    rules = compiled({"filePath": "pub", "action": "allow"}, {"action": "deny"})
+    assert rules.judge(Subject.of("shell.exec", Touches((Capability.EXECUTE,), ("pub",)))).action == "deny"
 
 
 TOOLS, PATHS, HOSTS = ["a", "ab", "b"], ["/p", "/p/q", "/pq", "/r/q"], ["h.test", "x.h.test", "i.test"]
@@ -109,12 +114,12 @@ def some_of(values):
 @given(
     st.lists(rules, max_size=8),
     st.sampled_from(TOOLS),
-    st.sampled_from(list(Capability)),
+    some_of([Capability.READ, Capability.WRITE, Capability.NETWORK]),
     some_of(PATHS),
     some_of(HOSTS),
     some_of(["ls", "ls -l", "wc -l"]),
 )
-def test_the_matcher_agrees_with_a_plain_model(rules, tool, capability, paths, hosts, commands):
+def test_the_matcher_agrees_with_a_plain_model(rules, tool, capabilities, paths, hosts, commands):
     def first_match(**facts):
         for rule in rules:
             if all(facts[field] in COVERS[field][rule[field]] for field in rule.keys() - {"action"}):
@@ -123,11 +128,12 @@ def test_the_matcher_agrees_with_a_plain_model(rules, tool, capability, paths, h
 
     expected = [
         first_match(tool=tool, capability=capability, filePath=path, networkHost=host, command=command)
+        for capability in capabilities or [None]
         for path in paths or [None]
         for host in hosts or [None]
         for command in commands or [None]
     ]
-    subject = Subject.of(tool, Touches((capability,), paths, hosts, " | ".join(commands) or None))
+    subject = Subject.of(tool, Touches(capabilities, paths, hosts, " | ".join(commands) or None))
     assert compiled(*rules).judge(subject).action == max(expected, key=ORDER.index)
 
 

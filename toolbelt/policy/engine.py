@@ -12,6 +12,7 @@ from toolbelt.policy.rules import Action, Rule
 from toolbelt.tools.definition import Capability, Touches
 
 _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
+_OF_A_CONNECTION = (None, Capability.EXECUTE, Capability.NETWORK)
 _SAME_TOOL = ("shell.exec", "shell.eval")
 _DOTTED_FAMILIES = ("file.", "http.", "shell.", "system.", "time.", "workspace.")
 
@@ -56,7 +57,7 @@ class Subject:
         return commands_in(self.shell_code or "")
 
 
-CONNECTION = Subject(None, (Capability.EXECUTE, Capability.NETWORK))
+CONNECTION = Subject(None)
 
 
 class _Compiled:
@@ -69,13 +70,13 @@ class _Compiled:
         self.host = patterns.host_matcher(rule.network_host) if rule.network_host else None
         self.command = CommandPattern(rule.command) if rule.command else None
 
-    def covers(self, tool: str | None, capabilities: tuple[Capability, ...]) -> bool:
-        if self.rule.capability and self.rule.capability not in capabilities:
-            return False
+    def covers(self, tool: str | None, capability: Capability | None) -> bool:
         if tool is None:
-            return self.host is not None and self.tool is None
+            return bool(self.host and not self.tool and self.rule.capability in _OF_A_CONNECTION)
+        if self.rule.capability not in (None, capability):
+            return False
         only_a_path = self.path and not (self.tool or self.rule.capability or self.command)
-        if self.allows and only_a_path and Capability.EXECUTE in capabilities:
+        if self.allows and only_a_path and capability == Capability.EXECUTE:
             return False  # A program's working directory says nothing of what it will touch.
         return self.tool is None or any(map(self.tool, _names_of(tool)))
 
@@ -103,23 +104,23 @@ class RuleSet:
         return bool(self._rules)
 
     def judge(self, subject: Subject) -> Decision:
-        """Each path, host and command takes its first matching rule, and the strictest result wins."""
+        """Each capability, path, host and command takes its first matching rule, and the strictest wins."""
         has = (bool(subject.paths), bool(subject.hosts), subject.shell_code is not None)
-        rules = self._covering(subject.tool, subject.capabilities, *has)
         return strictest(
-            _judge_one(rules, subject, path, host)
+            _judge_one(self._covering(subject.tool, capability, *has), subject, path, host)
+            for capability in subject.capabilities or (None,)
             for path in subject.paths or (None,)
             for host in subject.hosts or ((),)
         )
 
     def _find_covering(
-        self, tool: str | None, capabilities: tuple[Capability, ...], paths: bool, hosts: bool, code: bool
+        self, tool: str | None, capability: Capability | None, paths: bool, hosts: bool, code: bool
     ) -> list[_Compiled]:
         return [
             rule
             for rule in self._rules
             if (paths or not rule.path) and (hosts or not rule.host) and (code or not rule.command)
-            if rule.covers(tool, capabilities)
+            if rule.covers(tool, capability)
         ]
 
 

@@ -50,7 +50,9 @@ def read_alike(node: Node, children: list[Node], source: bytes) -> bool:
             # The grammar drops the dash of `python - <<EOF`, which changes nothing that rules match.
             return source[children[0].end_byte : children[1].start_byte] in (b"", b" ", b" - ")
         case "string":
-            return "$\\\n" not in text_of(node)
+            return "$\\" not in text_of(node).replace('$\\"', "")
+        case "concatenation" if any(child.type == "``" for child in children):
+            return False
         case "variable_assignment" if _CONTINUED.match(source, node.end_byte):
             return False
         case "heredoc_body" | "raw_string":
