@@ -94,9 +94,13 @@ class Stream:
         self.channel.send(frames.frame(frames.END, self.id))
 
     def event(self, payload: bytes, *, hold: bool = False) -> None:
-        """Reach the worker's `on_event`. A held event shares a write with the next one, or the result."""
+        """Reach the worker's `on_event`. A held event waits for `flush` or the result, to share its write."""
         self._held += frames.frame(frames.EVENT, self.id, payload)
         if not hold:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._held:
             held, self._held = self._held, b""
             self.channel.send(held)
 

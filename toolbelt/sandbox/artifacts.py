@@ -1,26 +1,35 @@
 """Stores the figures and output files that a program left."""
 
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from pathlib import PurePosixPath
 
 from toolbelt.errors import ToolbeltError
 from toolbelt.sandbox.job import Ending
 from toolbelt.sandbox.runner import ProgramResult
+from toolbelt.sandbox.sandbox import Sandbox
 from toolbelt.stored_files import Kind
 from toolbelt.tools.call import Call
 
 MAX_ARTIFACT_BYTES = 200 << 20
 
 
-async def collect_artifacts(ending: Ending, result: ProgramResult, call: Call) -> None:
+async def collect_artifacts(sandbox: Sandbox, ending: Ending, result: ProgramResult, call: Call) -> None:
     """The program has run, so a file that cannot be stored is a notice and not a failure."""
-    for path in ending.files:
-        content = call.backends.files.read(call, path, MAX_ARTIFACT_BYTES)
+    sources = [(path, _figure(sandbox, path)) for path in ending.figures]
+    sources += [(path, call.backends.files.read(call, path, MAX_ARTIFACT_BYTES)) for path in ending.files]
+    for path, content in sources:
+        name = PurePosixPath(path).name
         try:
-            stored = await call.backends.stored_files.put(
-                call.owner, Kind.ARTIFACT, PurePosixPath(path).name, content
-            )
-            result.artifacts.append(stored)
+            async with aclosing(content):
+                result.artifacts.append(
+                    await call.backends.stored_files.put(call.owner, Kind.ARTIFACT, name, content)
+                )
         except ToolbeltError as error:
-            call.notices.append(f"{path} was not stored as an artifact: {error.message}.")
-    if ending.more_files:
-        call.notices.append(f"{ending.more_files} more output files were not stored as artifacts.")
+            call.notices.append(f"{name} was not stored as an artifact: {error.message.rstrip('.')}.")
+    if ending.left_out:
+        call.notices.append(f"{ending.left_out} more figures or output files were not stored as artifacts.")
+
+
+async def _figure(sandbox: Sandbox, path: str) -> AsyncGenerator[bytes, None]:
+    yield (await sandbox.call("artifacts.take_figure", path)).data

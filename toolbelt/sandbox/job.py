@@ -24,8 +24,8 @@ Text = Annotated[str, Field(max_length=100_000)]
 R = TypeVar("R", bound=CommandResult)
 
 LOSSES: dict[Loss, str] = {
-    "shell": "The shell ended, so a new one starts in /workspace without its variables and functions.",
-    "interpreter": "The interpreter ended, so a new one starts without its variables.",
+    "shell": "The shell ended and is restarted, so its variables and functions are gone.",
+    "interpreter": "The interpreter ended and is restarted, so its variables are gone.",
 }
 
 
@@ -35,14 +35,16 @@ class Ending(BaseModel):
     exit_code: int | None = Field(default=None, ge=0, le=255)
     cause: Cause | None = None
     """The limit that stopped this job."""
-    other_causes: list[Cause] = Field(default=[], max_length=10)
+    other_causes: tuple[Cause, ...] = Field(default=(), max_length=10)
     """Limits that stopped other processes since the last job ended."""
     lost: Loss | None = None
     directory: Text | None = None
     value: Text | None = None
-    files: list[Text] = Field(default=[], max_length=1000)
-    """New figures and output files."""
-    more_files: int = 0
+    figures: tuple[Text, ...] = Field(default=(), max_length=1000)
+    files: tuple[Text, ...] = Field(default=(), max_length=1000)
+    """Changed files under /workspace/outputs."""
+    left_out: int = 0
+    """Figures and files past the runner's limit."""
 
 
 def explain(cause: Cause, limits: SandboxSettings) -> str:
@@ -54,7 +56,7 @@ def explain(cause: Cause, limits: SandboxSettings) -> str:
         "disk_full": "the disk that holds /workspace is nearly full. Delete files before writing more",
         "workspace_full": f"/workspace is over its {limits.workspace_disk_mb} MB of disk. Delete files"
         " before writing more",
-        "file_too_large": f"a file reached the size limit of {limits.sandbox_file_mb} MB. Write smaller files",
+        "file_too_large": f"a file reached the size limit of {limits.sandbox_file_mb} MB. Split it",
     }[cause]
 
 
@@ -115,6 +117,6 @@ class Job(Generic[R]):
 
     def _add_notices(self) -> None:
         for cause in self.ending.other_causes:
-            self._call.notices.append(f"A process was killed because {explain(cause, self._limits)}.")
+            self._call.notices.append(f"A process was stopped because {explain(cause, self._limits)}.")
         if self.ending.lost:
             self._call.notices.append(LOSSES[self.ending.lost])

@@ -1,6 +1,7 @@
 """A running container, reached through its runner."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from sandbox_images.runner import frames
+from toolbelt.egress.mirrors import sandbox_network
 from toolbelt.errors import ToolError
 from toolbelt.sandbox.channel import Channel
 from toolbelt.sandbox.settings import SandboxSettings
@@ -72,8 +74,6 @@ class Sandbox:
 
     async def warm(self, environment: Mapping[str, str] | None = None) -> None:
         """Give user code its environment and limits, and start the image's interpreters ahead of it."""
-        from toolbelt.egress.mirrors import sandbox_network
-
         network = await asyncio.to_thread(sandbox_network)
         request = {
             "image": self.image,
@@ -81,6 +81,7 @@ class Sandbox:
             "files": {path: content.decode("latin-1") for path, content in network.files.items()},
             "workspace_bytes": self._settings.workspace_disk_mb << 20,
             "floor_bytes": self._settings.disk_floor_mb << 20 if self.volume else 0,
+            "cpus": math.ceil(self._settings.sandbox_cpus),
             "processes": self._settings.sandbox_processes,
         }
         await self.call("tunnel.listen", {"ports": network.ports})

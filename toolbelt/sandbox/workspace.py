@@ -76,10 +76,10 @@ class Workspace:
         make_result = partial(ProgramResult, language=program.language)
         job = Job(call, make_result, self.containers.settings, self._kept_characters)
         request = {"language": program.language, "code": program.code, "stdin": program.stdin}
-        result = await job.run(sandbox, "programs.cell" if program.stateful else "programs.run", request)
+        result = await job.run(sandbox, "programs.run", {**request, "stateful": program.stateful})
         result.value = job.ending.value
-        if job.ending.files:
-            await collect_artifacts(job.ending, result, call)
+        if self.volume:
+            await collect_artifacts(sandbox, job.ending, result, call)
         return result
 
     async def close(self) -> None:

@@ -1,0 +1,84 @@
+"""Interpreters that are started before there is a program for them."""
+
+import _socket
+import contextlib
+import os
+import threading
+from collections.abc import Callable
+
+from . import jobs, processes, tags
+from .channel import Failure
+from .jobs import Job
+
+ATTEMPTS = 3
+
+
+class Interpreter:
+    """A process that waits for orders on descriptor 3: lines of `<mode> <source file> <figure folder>`."""
+
+    def __init__(self, start: Callable[[list[int]], processes.Process]) -> None:
+        child_fds, self.pipes = jobs.standard_fds()
+        self.control_fd, child_control_fd = (end.detach() for end in _socket.socketpair())
+        self.stdin_fd = child_fds[0]
+        try:
+            self.process = start([*child_fds, child_control_fd])
+        except BaseException:
+            processes.close(self.stdin_fd, self.control_fd, *self.pipes)
+            raise
+        finally:
+            processes.close(*child_fds[1:], child_control_fd)
+
+    def order(self, job: Job, line: str, stdin: str) -> None:
+        tags.assign(self.process.pid, job.tag)
+        jobs.fill(self.stdin_fd, stdin)
+        with contextlib.suppress(ConnectionError):
+            os.write(self.control_fd, f"{line}\n".encode())
+
+    def give_pipes(self, job: Job) -> None:
+        job.relay(*self.pipes)
+        self.pipes = []
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.close()
+        processes.close(self.stdin_fd, self.control_fd, *self.pipes)
+
+
+class Supply:
+    """Keeps one interpreter waiting. Each says that it is ready by sending its process id."""
+
+    def __init__(self, start: Callable[[list[int]], processes.Process]) -> None:
+        self._start = start
+        self._waiting: Interpreter | None = None
+        self._lock = threading.Lock()
+
+    def refill(self) -> None:
+        with self._lock, contextlib.suppress(Failure, OSError):
+            self._waiting = self._waiting or Interpreter(self._start)
+
+    def wait_until_ready(self, within_seconds: float) -> None:
+        self.refill()
+        if self._waiting:
+            processes.readable(self._waiting.control_fd, within_seconds)
+
+    def take(self, job: Job) -> Interpreter:
+        for _ in range(ATTEMPTS):
+            with self._lock:
+                interpreter, self._waiting = self._waiting or Interpreter(self._start), None
+            try:
+                job.wait(interpreter.control_fd)
+            except jobs.Stopped:
+                interpreter.close()
+                raise
+            greeting = os.read(interpreter.control_fd, 32)
+            if greeting.isdigit() and not processes.readable(interpreter.control_fd):
+                interpreter.process.watch(int(greeting))
+                return interpreter
+            interpreter.close()
+        raise Failure("sandbox_error", "The interpreter did not start. Run it from bash to see why")
+
+    def close(self) -> None:
+        with self._lock:
+            if self._waiting:
+                self._waiting.close()
+                self._waiting = None
