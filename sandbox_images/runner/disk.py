@@ -8,8 +8,9 @@ import contextlib
 import os
 
 from . import tags
-from .processes import WORKSPACE
+from .channel import Failure
 
+WORKSPACE = "/workspace"
 SLACK_BYTES = 1 << 20
 FIRST_MEASURE_BYTES = 64 << 20
 
@@ -23,7 +24,17 @@ class Disk:
         self._room_bytes = min(allowance_bytes, FIRST_MEASURE_BYTES)
         self._written: dict[int, int] = {}
 
-    def check(self) -> tuple[str, int | None] | None:
+    def admit(self, extra_bytes: int) -> None:
+        if _free_bytes() - extra_bytes < self._floor_bytes:
+            raise Failure("disk_full", "The disk that holds /workspace is nearly full. Delete files first")
+        self._room_bytes -= extra_bytes
+        if self._room_bytes <= 0:
+            self._room_bytes = self._allowance_bytes - _used_bytes() - extra_bytes
+            if self._room_bytes < 0:
+                message = f"/workspace would be over its {self._allowance_bytes >> 20} MB of disk"
+                raise Failure("workspace_full", f"{message}. Delete files first")
+
+    def overrun(self) -> tuple[str, int | None] | None:
         """The limit that has been passed, and the tag that wrote most if any was seen to write."""
         free_before, self._free_bytes = self._free_bytes, _free_bytes()
         lost_bytes = max(0, free_before - self._free_bytes)
@@ -51,6 +62,15 @@ class Disk:
                 by_tag[tag] = by_tag.get(tag, 0) + self._written[pid] - before.get(pid, 0)
         writers = [tag for tag, size in by_tag.items() if size > SLACK_BYTES]
         return max(writers, key=by_tag.__getitem__, default=None)
+
+
+current: Disk | None = None
+
+
+def check(extra_bytes: int) -> None:
+    """Raise unless the runner itself may write this much more. The watchdog can only stop processes."""
+    if current:
+        current.admit(extra_bytes)
 
 
 def _free_bytes() -> int:

@@ -64,7 +64,8 @@ class Session:
         self._namespace["_"] = value
         text = repr(value)
         if (dropped := len(text) - 2 * VALUE_CHARACTERS) > 0:
-            text = f"{text[:VALUE_CHARACTERS]}\n[... {dropped:,} characters dropped ...]\n{text[-VALUE_CHARACTERS:]}"
+            gap = f"\n[... {dropped:,} characters dropped ...]\n"
+            text = text[:VALUE_CHARACTERS] + gap + text[-VALUE_CHARACTERS:]
         return text
 
     def _execute(self, code: "CodeType") -> object:

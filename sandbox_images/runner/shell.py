@@ -6,6 +6,7 @@ status, and so runs even if an error or an interrupt drops the first.
 
 import contextlib
 import os
+import re
 import signal
 import time
 
@@ -16,6 +17,7 @@ ARGV = ("bash", "--norc", "--noprofile", "--noediting", "+H", "+m", "+o", "histo
 SETUP = os.path.join(os.path.dirname(__file__), "shell.bash")
 ABORT_ATTEMPTS = 8
 ABORT_PAUSE_SECONDS = 0.1
+GUARDS_VARIABLES = re.compile(r"\$\{\w+:?\?|\bset +-[a-z]*u|\bnounset\b")
 RUNNER_FLAGS = os.O_NONBLOCK | os.O_NOFOLLOW
 
 
@@ -45,7 +47,7 @@ class Shell:
         folder = self._folder
         self.used = True
         job.spared = (self.process.pid,)
-        processes.write_file(f"{folder}/command", encode(code))
+        processes.write_file(f"{folder}/command", encode(_as_one_unit(code)))
         if stdin:
             processes.write_file(f"{folder}/stdin", encode(stdin))
         job.relay(_open_fifo(f"{folder}/stdout"), _open_fifo(f"{folder}/stderr"))
@@ -119,6 +121,11 @@ class Shell:
     def _send(self, lines: str) -> None:
         with contextlib.suppress(BrokenPipeError, BlockingIOError):
             os.write(self._input_fd, lines.encode())
+
+
+def _as_one_unit(code: str) -> str:
+    """An unset variable ends a script, but only a line of an interactive shell's. Braces make it one line."""
+    return f"{{ {code}\n\n\\builtin return; }}" if GUARDS_VARIABLES.search(code) else code
 
 
 def _report(number: int) -> str:

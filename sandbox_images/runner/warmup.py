@@ -6,9 +6,8 @@ import gc
 import os
 import threading
 
-from . import commands, processes, programs, python, watchdog
+from . import commands, disk, processes, programs, python, watchdog
 from .channel import Stream
-from .disk import Disk
 from .processes import PACKAGES, PRIVATE, WORKSPACE
 
 TYPE_CHECKING = False
@@ -68,8 +67,8 @@ def warm(request: Json, stream: Stream) -> None:
     for path, content in (FILES | request["files"]).items():
         processes.write_file(path, content.encode("latin-1"))
     _copy_caches()
-    disk = Disk(request["workspace_bytes"], request["floor_bytes"])
-    threading.Thread(target=watchdog.watch, args=(request["processes"], disk), daemon=True).start()
+    disk.current = disk.Disk(request["workspace_bytes"], request["floor_bytes"])
+    threading.Thread(target=watchdog.watch, args=(request["processes"], disk.current), daemon=True).start()
     if request["image"] == "python":
         commands.ready_shell()
         python.supply_for("").wait_until_ready(READY_SECONDS)

@@ -35,7 +35,7 @@ def _check(max_processes: int, disk: Disk) -> None:
     if cgroup.tasks.read() >= PROCESS_SHARE * max_processes:
         for tag, _ in _tasks_by_tag().most_common(1):
             _stop(tag, "process_limit")
-    if passed := disk.check():
+    if passed := disk.overrun():
         cause, writer = passed
         for tag in [writer] if writer else list(jobs.running):
             _stop(tag, cause)

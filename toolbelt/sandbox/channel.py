@@ -1,6 +1,7 @@
 """The worker's end of the channel, over Docker's attach stream. Nothing that arrives is trusted."""
 
 import asyncio
+import contextlib
 import itertools
 import struct
 from collections.abc import Awaitable, Callable
@@ -15,6 +16,7 @@ from toolbelt.sandbox.stream import OnEvent, SandboxLost, Stream
 OnConnection = Callable[[Stream], Awaitable[None]]
 
 MAX_CONNECTIONS = 128
+MAX_REFUSALS = 5
 MAX_UNSENT_BYTES = 2 * frames.MAX_REQUEST_BYTES
 DOCKER_HEADER = struct.Struct("!BxxxI")
 DOCKER_STDOUT = 1
@@ -31,6 +33,8 @@ class Channel(asyncio.Protocol):
         self.on_connection: OnConnection | None = None
         self.last_words = b""
         """The end of the runner's own standard error."""
+        self.refusals: list[str] = []
+        """Why the proxy refused connections, which programs such as curl do not print."""
         self.greeting = self.streams[0] = Stream(self, 0)
         """Finishes when the runner is ready."""
         self._ids = itertools.count(1, 2)
@@ -116,14 +120,14 @@ class Channel(asyncio.Protocol):
             self.send(frames.frame(frames.CANCEL, stream_id))
             return
         stream = self.streams[stream_id] = Stream(self, stream_id)
-        task = self.loop.create_task(_serve(self.on_connection, stream))
+        task = self.loop.create_task(self._serve(self.on_connection, stream))
         self._connections.add(task)
         task.add_done_callback(self._connections.discard)
 
-
-async def _serve(handler: OnConnection, stream: Stream) -> None:
-    with stream:
-        try:
-            await handler(stream)
-        except (ToolError, OSError) as error:
-            log.debug("sandbox connection ended", reason=str(error))
+    async def _serve(self, handler: OnConnection, stream: Stream) -> None:
+        with stream, contextlib.suppress(OSError):
+            try:
+                await handler(stream)
+            except ToolError as error:
+                if error.code == "connection_refused" and error.message not in self.refusals:
+                    self.refusals = [*self.refusals, error.message][:MAX_REFUSALS]

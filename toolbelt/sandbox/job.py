@@ -93,7 +93,7 @@ class Job(Generic[R]):
                     raise
         finally:
             self._call.partial = result = self._result()
-            self._add_notices()
+            self._add_notices(sandbox)
         if cause := self.ending.cause:
             raise ToolError(cause, f"Stopped because {explain(cause, self._limits)}")
         return result
@@ -115,7 +115,9 @@ class Job(Generic[R]):
             dropped_characters=dropped or None,
         )
 
-    def _add_notices(self) -> None:
+    def _add_notices(self, sandbox: Sandbox) -> None:
+        while sandbox.channel.refusals:
+            self._call.notices.append(f"{sandbox.channel.refusals.pop(0).rstrip('.')}.")
         for cause in self.ending.other_causes:
             self._call.notices.append(f"A process was stopped because {explain(cause, self._limits)}.")
         if self.ending.lost:
