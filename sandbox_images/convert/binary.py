@@ -38,7 +38,8 @@ _PPT_REMARKS = {
 }
 _XLS_HIDDEN_BITS = {0x208: (12, 0x20), 0x7D: (8, 1)}
 """In the records of a row and of some columns, the byte and the bit that hide them."""
-_XLS_NOTE, _XLS_CHART, _XLS_MARGINS = 0x1C, 0x1002, (0x14, 0x15)
+_XLS_REMARKS = {0x1C: _COMMENTS, 0xEC: "Any charts, pictures and text boxes were left out"}
+_XLS_MARGINS = (0x14, 0x15)
 
 
 def convert_rtf(job: Job) -> str:
@@ -131,10 +132,8 @@ def _xls_remarks(stream: bytes) -> Iterator[str]:
             offset, bit = _XLS_HIDDEN_BITS[kind]
             if any(byte & bit for byte in stream[at : at + size][offset : offset + 1]):
                 yield _HIDDEN
-        elif kind == _XLS_NOTE:
-            yield _COMMENTS
-        elif kind == _XLS_CHART:
-            yield "Charts were left out"
+        elif kind in _XLS_REMARKS:
+            yield _XLS_REMARKS[kind]
         elif kind in _XLS_MARGINS and size > 3:
             yield _MARGINS
         at += size

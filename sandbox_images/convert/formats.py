@@ -20,7 +20,16 @@ _PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s*%PDF-|.{0,1024}?%PDF-\d\.\d\s+(?:%|\d+ 
 _HEADING = re.compile(r"^#{1,2} +(.+)", re.MULTILINE)
 _MAX_TITLE_CHARACTERS = 300
 _UNTITLED = {"", "untitled", "(anonymous)", "powerpoint presentation"}
-_SIGNS_OF_DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, struct.error, EOFError, ValueError, OSError)
+_SIGNS_OF_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ParseError,
+    struct.error,
+    EOFError,
+    ValueError,
+    IndexError,
+    OSError,
+)
 
 
 def convert(job: Job) -> str:
@@ -32,7 +41,10 @@ def convert(job: Job) -> str:
         raise corrupt(error) from None
     if not job.readable and (not markdown or markdown.isspace()):
         reasons = "".join(f". {warning}" for warning in job.warnings)
-        raise Refusal("document_empty", f"The document is empty: it has no text{reasons}")
+        raise Refusal(
+            "document_empty",
+            f"No text could be read{reasons}" if reasons else "The document is empty: it has no text",
+        )
     job.title = _title(job, markdown)
     return markdown
 

@@ -33,17 +33,21 @@ def table(rows: list[str]) -> str:
     if not rows:
         return ""
     start = _header_index(rows)
-    titles = [_with_links(markup.line(row.strip(_BLANK))) for row in rows[:start]]
+    titles = [_with_links(markup.line(row.replace(CELL, " "))) for row in rows[:start]]
     return markup.blocks(*titles, "\n".join(_lines(_rectangle(rows[start:]))))
 
 
 def _header_index(rows: list[str]) -> int:
-    """A title is a lone cell above wider rows, unless it heads the last column of two or three."""
-    for index, row in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
-        if CELL in row.strip(_BLANK):
-            first, last_lone = _first_column(row), _first_column(rows[index - 1])
-            narrow = row.strip(_BLANK).count(CELL) < 3
-            return index - 1 if index and narrow and last_lone > first else index
+    """A title is a lone cell above wider rows, or a label and its value above much wider ones."""
+    spans = [row.strip(_BLANK).count(CELL) + 1 for row in rows[: _MAX_TITLE_ROWS + 1]]
+    title_span = 2 if max(spans) > 4 else 1
+    for index, span in enumerate(spans):
+        if span > title_span:
+            # In a narrow table, a lone cell over a later column is that column's name.
+            names_a_column = (
+                index and span < 4 and _first_column(rows[index - 1]) > _first_column(rows[index])
+            )
+            return index - 1 if names_a_column else index
     return 0
 
 

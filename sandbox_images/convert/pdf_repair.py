@@ -3,22 +3,24 @@
 import re
 import unicodedata
 from collections import Counter
+from itertools import pairwise
 
 from . import markup
 
 _WORD = re.compile(r"[^\W_]+")
 _INLINE_TAG = re.compile(r"</?(?:u|s|sup|sub|br)>")
 _SPACED_DASH = re.compile(r" - (?=(\w+))")
-_LIST_ITEM = re.compile(r"^\d{1,2}[.)] [^\n]{8,24}", re.MULTILINE)
+_LIST_ITEM = re.compile(r"\d{1,2}[.)]? ")
 _LITERAL_TAG = re.compile(r"</?[A-Za-z][^<>\n]{0,80}>")
 _MAX_LOST_SHARE = 0.3
+_FULL_LINE_SHARE = 0.6
 
 
 def reconcile(markdown: str, plain: str, page_number: int) -> str:
     lost = [line for line in _lost_lines(markdown, plain) if line.strip() != str(page_number)]
     if sum(map(len, lost)) > _MAX_LOST_SHARE * max(len(plain), len(markdown), 500):
         return markup.escape(plain)
-    markdown = _with_list_breaks(_with_spaced_dashes(markdown, plain), plain)
+    markdown = _with_line_breaks(_with_spaced_dashes(markdown, plain), plain)
     if "```" not in markdown:
         for tag in set(_LITERAL_TAG.findall(plain)):
             markdown = markdown.replace(f"\\{tag}", tag).replace(tag, f"\\{tag}")
@@ -78,10 +80,14 @@ def _with_spaced_dashes(markdown: str, plain: str) -> str:
     return markdown
 
 
-def _with_list_breaks(markdown: str, plain: str) -> str:
-    items = _LIST_ITEM.findall(plain)
-    for item in items if len(items) > 1 else ():
-        before, found, after = markdown.partition(f" {item}")
-        if found and not before.rpartition("\n")[2].startswith(("|", "#", "*")):
-            markdown = f"{before}\n{item}{after}"
+def _with_line_breaks(markdown: str, plain: str) -> str:
+    """List items, code and the rows of a table with no borders are otherwise run into one paragraph."""
+    lines = [line.strip() for line in plain.splitlines()]
+    full_length = max(map(len, lines), default=0) * _FULL_LINE_SHARE
+    for line, following in pairwise(lines):
+        if line and (len(line) < full_length or line[-1].isdigit() or _LIST_ITEM.match(following)):
+            at = markdown.find(f"{line[-20:]} {following[:20]}")
+            if following and at >= 0 and markdown[markdown.rfind("\n", 0, at) + 1] not in "|#":
+                at += len(line[-20:])
+                markdown = f"{markdown[:at]}\n{markdown[at + 1 :]}"
     return markdown

@@ -16,6 +16,7 @@ _HTML_DOCUMENT = re.compile(
 _HTML_ELEMENT = re.compile(
     r"<(?:h[1-6]|p|div|table|ul|ol|article|section|main|span|a|br|form|pre)[\s>/]", re.I
 )
+_FENCED_DATA = re.compile(r"\s*```(csv|tsv|json)\s*\n")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -46,11 +47,13 @@ def _is_html(head: str, hints: set[str]) -> bool:
         return True
     opens_with_tag = head.lstrip().startswith("<") and not head.startswith("<?xml")
     if hints & {"html", "htm", "xhtml", "xhtml+xml"}:
-        return opens_with_tag or bool(_HTML_ELEMENT.search(head))
+        return opens_with_tag or ("</" in head and bool(_HTML_ELEMENT.search(head)))
     return opens_with_tag and not hints & {"md", "markdown", "xml"} and bool(_HTML_ELEMENT.search(head))
 
 
 def _structured(job: Job, text: str, hints: set[str]) -> str:
+    if (fenced := _FENCED_DATA.match(text)) and text.count("```") == 2 and text.rstrip().endswith("```"):
+        text, hints = text.rstrip()[fenced.end() : -3], {fenced[1]}
     if re.match(r"\s*[\[{]", text) and (markdown := _json(job, text, hints)):
         return markdown
     if hints & {"md", "markdown"} and re.search(r"^#+ ", text, re.MULTILINE):

@@ -30,7 +30,7 @@ def convert(job: Job, package: Package, main: str) -> str:
         name, relation = sheet.get("name", ""), parts.get(attribute(sheet, "id"))
         if sheet.get("state") in ("hidden", "veryHidden"):
             found = ["Hidden sheets were left out"]
-        elif relation is None or relation.target not in package.sizes:
+        elif relation is None or relation.target not in package:
             raise corrupt(f"the sheet {name!r} is missing")
         elif relation.kind != "worksheet":
             found = ["Chart and macro sheets were left out"]

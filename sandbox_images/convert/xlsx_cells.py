@@ -137,8 +137,8 @@ class Cells:
 
 def _chunks(package: Package, part: str, closing: str) -> Iterator[str]:
     """The part without a namespace prefix, cut only after `closing`."""
-    with package.archive.open(part) as raw:
-        text = io.TextIOWrapper(raw, "utf-16" if raw.read(1) in b"\xff\xfe" else "utf-8")
+    with package.open(part) as raw:
+        text = io.TextIOWrapper(raw, "utf-16" if raw.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
         raw.seek(0)
         rest, prefix = "", None
         while more := text.read(max(_CHUNK_CHARACTERS, len(rest))):

@@ -20,7 +20,7 @@ _SLIDE_SHIFT = re.compile(rb'(baseline="(-?)[1-9]\d*"(?:(?!</a:[rp]>|<a:r>).){0,
 def convert(job: Job) -> str:
     package = Package(job.data)
     main = package.main_part()
-    format: anydoc.Format | None = anydoc.format_from_bytes(job.data)
+    format: anydoc.Format | None = "xlsx" if main.startswith("xl/") else anydoc.format_from_bytes(job.data)
     job.format = format or ""
     if format == "xlsx" and main.endswith(".xml"):
         markdown = xlsx.convert(job, package, main)
@@ -73,7 +73,8 @@ def _pptx(job: Job, package: Package, main: str) -> str:
     parts = package.relations(main)
     entries = package.xml(main).iterfind("{*}sldIdLst/{*}sldId")
     ids = [value for entry in entries for key, value in entry.items() if key.endswith("}id")]
-    slides, comments, margins, hidden, damaged = {}, [], [], [], []
+    margins: list[str] = []
+    slides, comments, hidden, damaged = {}, [], [], []
     for number, id in enumerate(ids, 1):
         part = parts[id].target if id in parts else ""
         source = package.read(part)
