@@ -84,7 +84,7 @@ class Blobs:
     async def make_durable(self, key: str) -> None:
         """obstore leaves a folder's files in the page cache."""
         if self._folder:
-            await asyncio.to_thread(_sync, [self._folder / path for path in (key, *Path(key).parents)])
+            await asyncio.to_thread(_sync, [self._folder / path for path in (Path(key), *Path(key).parents)])
 
     async def remove_abandoned(self) -> None:
         """Remove the `key#n` files that a killed writer left in a folder. On S3, a lifecycle rule does."""

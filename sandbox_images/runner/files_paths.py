@@ -11,6 +11,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader
+from typing import Any
 
 from .channel import Failure
 
@@ -120,9 +121,8 @@ class Target:
             descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
             try:
                 with open(descriptor, "wb") as file:
+                    _give(descriptor, old or os.fstat(folder))
                     if old:
-                        with suppress(PermissionError):
-                            os.fchown(descriptor, old.st_uid, old.st_gid)
                         os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
                     size = sum(file.write(piece) for piece in pieces)
                 os.rename(draft, self.name, src_dir_fd=folder, dst_dir_fd=folder)
@@ -156,7 +156,14 @@ def _enter(folder: int, name: str, make: bool) -> int:
             raise
     with suppress(FileExistsError):
         os.mkdir(name, dir_fd=folder)
+        _give(name, os.fstat(folder), dir_fd=folder, follow_symlinks=False)
     return os.open(name, _PASS_THROUGH, dir_fd=folder)
+
+
+def _give(file: int | str, like: os.stat_result, **where: Any) -> None:
+    """Root, in someone's local folder, must not make files that the folder's sandbox cannot change."""
+    with suppress(OSError):
+        os.chown(file, like.st_uid, like.st_gid, **where)
 
 
 def printable(name: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from toolbelt.belt.docker import Docker
 from toolbelt.belt.loop import Injected, block_at_exit, block_on, own_loop, run_on
@@ -21,7 +21,7 @@ from toolbelt.errors import SetupError
 from toolbelt.files.local import LocalFiles
 from toolbelt.files.protocol import Files
 from toolbelt.files.sandboxed import SandboxFiles
-from toolbelt.sandbox.runner import Runner
+from toolbelt.sandbox.runner import Command, CommandResult, Program, ProgramResult, Runner
 from toolbelt.stored_files import Kind, StoredFile, StoredFiles
 from toolbelt.tools.call import Call, Handoff, Outcome
 from toolbelt.tools.deferred import Deferred
@@ -118,7 +118,7 @@ class NativeToolBelt:
         # A program's figures are in the sandbox's /tmp, which the local folder does not hold.
         executes = Capability.EXECUTE in tool.touches(arguments).capabilities
         call.backends = _Backends(
-            runner=cast(Runner, _Runner(self._runner, self._docker)),
+            runner=_Runner(self._runner, self._docker),
             files=self._local_files if self._local_files and not executes else SandboxFiles(self._docker),
             stored_files=self._stored_files,
             store=_either(self._store, self._memory),
@@ -159,11 +159,19 @@ class NativeToolBelt:
 
 
 class _Runner:
-    """An injected runner may bring `run`, `execute` or both. The sandbox does the rest."""
+    """An injected runner has `run`, `execute` or both, and may return dicts. The sandbox does the rest."""
 
     def __init__(self, injected: Any, docker: Docker) -> None:
-        self.run = _either(getattr(injected, "run", None), docker.run)
-        self.execute = _either(getattr(injected, "execute", None), docker.execute)
+        self._run = _either(getattr(injected, "run", None), docker.run)
+        self._execute = _either(getattr(injected, "execute", None), docker.execute)
+
+    async def run(self, command: Command, call: Call) -> CommandResult:
+        return CommandResult.model_validate(await self._run(command, call), from_attributes=True)
+
+    async def execute(self, program: Program, call: Call) -> ProgramResult:
+        result = ProgramResult.model_validate(await self._execute(program, call), from_attributes=True)
+        result.language = program.language
+        return result
 
 
 def _either(injected: Any, default: Any) -> Any:

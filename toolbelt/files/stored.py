@@ -128,12 +128,10 @@ class BlobFiles:
             raise TooLarge(f"A file may have up to {self.settings.max_upload_mb} MB (TOOLBELT_MAX_UPLOAD_MB)")
 
     async def _row(self, owner: Owner | None, kind: Kind, id: str) -> StoredFileRow:
-        row = re.fullmatch("[0-9a-f]{32}", id) and await self._database.read(
-            store.find, owner, kind=kind, id=id
-        )
-        if not row:
-            raise missing(kind, id)
-        return row
+        is_id = re.fullmatch("[0-9a-f]{32}", id)
+        if is_id and (row := await self._database.read(store.find, owner, kind=kind, id=id)):
+            return row
+        raise missing(kind, id)
 
     async def _bounded(
         self, data: bytes | AsyncIterable[bytes], room_bytes: int

@@ -50,7 +50,7 @@ def used_bytes(session: Session, organization_id: str) -> int:
     return int(session.exec(total).one() or 0)
 
 
-def find(session: Session, owner: Owner | None, **equal: str) -> StoredFileRow | None:
+def find(session: Session, owner: Owner | None, /, **equal: str) -> StoredFileRow | None:
     """The newest whole, unexpired file with these columns. With no owner, it may be anyone's."""
     if owner:
         equal |= {"organization_id": owner.organization_id, "user_id": owner.user_id}
