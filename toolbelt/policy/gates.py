@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from toolbelt.egress.guard import Resolver
 from toolbelt.egress.hosts import address_of, canonical
@@ -13,8 +14,9 @@ from toolbelt.tools.call import Gate
 
 
 class StaleApproval(ToolError):
-    def __init__(self, reason: str) -> None:
-        super().__init__("stale_approval", f"The approved call did not run, because {reason}")
+    def __init__(self, reason: str, rule: dict[str, Any] | None = None) -> None:
+        message = f"The approved call did not run, because {reason}"
+        super().__init__("stale_approval", message, details={"rule": rule} if rule else None)
 
 
 @dataclass(frozen=True)

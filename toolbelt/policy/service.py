@@ -4,7 +4,6 @@ import asyncio
 import json
 import time
 import uuid
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -71,9 +70,12 @@ class Policies:
         context = (
             json.loads(self._installation.cipher.decrypt(execution.context)) if execution.context else {}
         )
+        subject = Subject.of(tool.id, tool.touches(arguments))
         shown = {
             "description": tool.description,
-            "touches": asdict(tool.touches(arguments)),
+            "capabilities": subject.capabilities,
+            "paths": subject.paths,
+            "hosts": [host[0] for host in subject.hosts],
             "directory": await self._shell_directory(execution, tool, arguments),
             "context_keys": sorted(context),
         }
@@ -106,8 +108,8 @@ class Policies:
             return _OPEN
         subject = Subject.of(tool.id, tool.touches(arguments))
         grant = await self._grant(execution, tool) if execution.approval_id else None
-        if grant and (await _judged(rule_sets, subject)).action == "deny":
-            raise StaleApproval("a rule now denies it")
+        if grant and (decision := await _judged(rule_sets, subject)).action == "deny":
+            raise StaleApproval("a rule now denies it", decision.rule)
         return CallGate(rule_sets, subject, self._resolve, grant)
 
     def connection_gate(self, organization_id: str) -> Gate:

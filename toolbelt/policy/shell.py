@@ -119,7 +119,7 @@ class _Reader:
         """Note what this node runs, and give the children to visit, each with whether it is still plain."""
         kind, children = node.type, node.children
         self._readable &= read_alike(node, children, self._source)
-        if not self._readable and self._depth == 0:
+        if self._depth == 0 and node.start_point.row != node.end_point.row:
             self.missed_ends.update(missed_line_ends(node, children, self._source))
         self._changes_state |= kind in _ASSIGNING or _may_assign(node)
         if kind in _SIMPLE:
@@ -147,7 +147,8 @@ class _Reader:
             self._readable = False
 
     def _simple(self, node: Node, plain: bool) -> None:
-        pieces, redirects = [], self._outer_redirects.pop(node.id, [])
+        pieces: list[Node] = []
+        redirects = self._outer_redirects.pop(node.id, [])
         for child in node.children:
             if child.type in _REDIRECTS:
                 redirects.append(child)

@@ -5,7 +5,7 @@ import time
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Index, case, tuple_
+from sqlalchemy import ColumnElement, Index, case, func
 from sqlmodel import Field, Session, SQLModel, col, select
 
 from toolbelt.errors import Conflict, NotFound
@@ -18,6 +18,7 @@ from toolbelt.store.workspaces import WorkspaceRow
 from toolbelt.tools.call import Outcome
 
 NOT_FOUND = "Approval request not found"
+LISTED_ARGUMENT_CHARACTERS = 65_536
 _EXPIRED = Outcome(error="Nobody approved the call in time, so it did not run", error_code="approval_expired")
 
 
@@ -33,9 +34,10 @@ class State(StrEnum):
 
 class ApprovalRow(SQLModel, table=True):
     __tablename__ = "approvals"
-    __table_args__ = (Index("approvals_by_time", "organization_id", "created_at", "id"),)
+    __table_args__ = (Index("approvals_by_organization", "organization_id", "seq"),)
 
-    id: str = Field(primary_key=True)
+    seq: int | None = Field(default=None, primary_key=True)
+    id: str = Field(unique=True)
     execution_id: str = Field(foreign_key="executions.id", ondelete="CASCADE", unique=True)
     organization_id: str
     request_digest: str = Field(index=True)
@@ -71,11 +73,14 @@ def _state() -> ColumnElement[str]:
     )
 
 
-def _find(session: Session, *conditions: Any, limit: int = 1) -> list[Approval]:
-    fields = [field for field in executions.FIELDS if field != "result"]
-    columns: list[Any] = [ApprovalRow, _state(), *(getattr(ExecutionRow, field) for field in fields)]
+def _find(session: Session, *conditions: Any, limit: int = 1, whole: bool = True) -> list[Approval]:
+    fields = {field: getattr(ExecutionRow, field) for field in executions.FIELDS if field != "result"}
+    if not whole:
+        short = func.length(ExecutionRow.arguments) <= LISTED_ARGUMENT_CHARACTERS
+        fields["arguments"] = case((short, col(ExecutionRow.arguments)), else_="null")
+    columns: list[Any] = [ApprovalRow, _state(), *fields.values()]
     query = select(*columns).join(ExecutionRow, col(ExecutionRow.id) == ApprovalRow.execution_id)
-    query = query.where(*conditions).order_by(col(ApprovalRow.created_at).desc(), col(ApprovalRow.id).desc())
+    query = query.where(*conditions).order_by(col(ApprovalRow.seq).desc())
     return [
         Approval(row, Execution(**dict(zip(fields, values, strict=True))), State(state))
         for row, state, *values in session.exec(query.limit(limit))
@@ -90,16 +95,19 @@ def get(session: Session, organization_id: str, approval_id: str) -> Approval:
 
 
 def page(
-    session: Session, organization_id: str, state: State | None, before: tuple[float, str] | None, limit: int
+    session: Session, organization_id: str, state: State | None, before: int | None, limit: int
 ) -> list[Approval]:
     conditions: list[Any] = [ApprovalRow.organization_id == organization_id]
     if state:
         conditions.append(_state() == state.value)
     if state is State.PENDING:
-        conditions.append(col(ExecutionRow.finished_at).is_(None))
+        conditions += [
+            col(ExecutionRow.finished_at).is_(None),
+            ExecutionRow.organization_id == organization_id,
+        ]
     if before:
-        conditions.append(tuple_(col(ApprovalRow.created_at), col(ApprovalRow.id)) < before)
-    return _find(session, *conditions, limit=limit)
+        conditions.append(col(ApprovalRow.seq) < before)
+    return _find(session, *conditions, limit=limit, whole=False)
 
 
 def shell_directories(session: Session, workspace_key: str) -> dict[str, str]:
@@ -142,20 +150,16 @@ def decide(
     return moved
 
 
-def overdue(session: Session) -> list[Execution]:
-    query = select(ApprovalRow.execution_id).where(
-        col(ApprovalRow.execution_id).in_(
-            select(ExecutionRow.id).where(
-                col(ExecutionRow.finished_at).is_(None), ExecutionRow.status == Status.PENDING_APPROVAL.value
-            )
-        ),
-        ApprovalRow.expires_at <= time.time(),
-    )
-    found = [executions.get(session, each) for each in session.exec(query.limit(200)).all()]
-    return [each for each in found if each and each.status == Status.PENDING_APPROVAL]
+def overdue(session: Session) -> list[str]:
+    """The executions whose time to be approved has passed."""
+    waiting = select(ExecutionRow.id).filter_by(finished_at=None, status=Status.PENDING_APPROVAL.value)
+    return list(session.exec(waiting.where(ExecutionRow.start_by <= time.time())))
 
 
-def expire(session: Session, execution: Execution) -> bool:
+def expire(session: Session, execution_id: str) -> bool:
+    execution = executions.get(session, execution_id)
+    if execution is None or execution.status != Status.PENDING_APPROVAL:
+        return False
     return lifecycle.end(session, execution, _EXPIRED)
 
 

@@ -1,7 +1,6 @@
-"""The audit trail: a table of changes and decisions, read together with the record of calls."""
+"""Changes and decisions, as they are recorded. `toolbelt.store.audit_trail` reads them with the calls."""
 
 import json
-import secrets
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -14,13 +13,13 @@ from toolbelt.identity import Caller
 
 class AuditRow(SQLModel, table=True):
     __tablename__ = "audit_events"
-    __table_args__ = (Index("audit_events_by_time", "organization_id", "at", "id"),)
+    __table_args__ = (Index("audit_events_by_organization", "organization_id", "seq"),)
 
-    id: str = Field(primary_key=True)
+    seq: int | None = Field(default=None, primary_key=True)
     organization_id: str
     at: float
     action: str
-    key_id: str | None
+    key_id: str
     user_id: str | None
     target: str
     details: str
@@ -31,7 +30,6 @@ def record(
 ) -> None:
     """Call it in the transaction that makes the change. `details` must hold no secret."""
     row = AuditRow(
-        id=f"event_{secrets.token_hex(10)}",
         organization_id=caller.organization_id,
         at=time.time(),
         action=action,

@@ -27,18 +27,18 @@ def upgrade() -> None:
 
     op.create_table(
         "audit_events",
-        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("seq", sa.Integer(), nullable=False),
         sa.Column("organization_id", sa.String(), nullable=False),
         sa.Column("at", sa.Float(), nullable=False),
         sa.Column("action", sa.String(), nullable=False),
-        sa.Column("key_id", sa.String(), nullable=True),
+        sa.Column("key_id", sa.String(), nullable=False),
         sa.Column("user_id", sa.String(), nullable=True),
         sa.Column("target", sa.String(), nullable=False),
         sa.Column("details", sa.String(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
+        sa.PrimaryKeyConstraint("seq"),
     )
     with op.batch_alter_table("audit_events", schema=None) as batch_op:
-        batch_op.create_index("audit_events_by_time", ["organization_id", "at", "id"], unique=False)
+        batch_op.create_index("audit_events_by_organization", ["organization_id", "seq"], unique=False)
 
     op.create_table(
         "executions",
@@ -197,6 +197,7 @@ def upgrade() -> None:
 
     op.create_table(
         "approvals",
+        sa.Column("seq", sa.Integer(), nullable=False),
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("execution_id", sa.String(), nullable=False),
         sa.Column("organization_id", sa.String(), nullable=False),
@@ -211,11 +212,12 @@ def upgrade() -> None:
         sa.Column("decided_by_user", sa.String(), nullable=True),
         sa.Column("reason", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(["execution_id"], ["executions.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("id"),
+        sa.PrimaryKeyConstraint("seq"),
         sa.UniqueConstraint("execution_id"),
+        sa.UniqueConstraint("id"),
     )
     with op.batch_alter_table("approvals", schema=None) as batch_op:
-        batch_op.create_index("approvals_by_time", ["organization_id", "created_at", "id"], unique=False)
+        batch_op.create_index("approvals_by_organization", ["organization_id", "seq"], unique=False)
         batch_op.create_index(batch_op.f("ix_approvals_request_digest"), ["request_digest"], unique=False)
 
     op.create_table(
