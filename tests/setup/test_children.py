@@ -8,7 +8,7 @@ import redis
 from tests.stack import eventually
 from toolbelt.errors import SetupError
 from toolbelt.local import private_redis
-from toolbelt.local.children import Child, keep_running, wait_until
+from toolbelt.local.children import Child, restart_ended, wait_until
 from toolbelt.sandbox import engine
 
 
@@ -18,7 +18,9 @@ def test_a_child_that_keeps_dying_is_restarted_three_times_and_then_ends_everyth
         Child("The worker", ["sh", "-c", "exit 3"]) as child,
         pytest.raises(SetupError, match="keeps failing"),
     ):
-        keep_running([child], reports.append)
+        for _ in range(4):
+            child.process.wait()
+            restart_ended([child], reports.append)
     assert reports == ["The worker exited with code 3; restarted it."] * 3
 
 

@@ -22,5 +22,7 @@ def test_the_wheel_runs_a_call_outside_the_checkout_with_only_its_own_dependenci
 
     with up([tmp_path / "venv/bin/toolbelt"], tmp_path, PYTHONPATH="") as running:
         assert "print(6 * 7) -> 42" in running.output
-        assert "Building the python image" not in running.output, "the wheel's image sources differ from the checkout's"
+        assert "Building the python image" not in running.output, (
+            "the wheel's image sources differ from the checkout's"
+        )
         assert httpx.get(f"{running.url}/console", follow_redirects=True).status_code == 200

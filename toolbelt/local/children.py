@@ -89,10 +89,8 @@ def wait_until(
         time.sleep(0.05)
 
 
-def keep_running(children: Sequence[Child], report: Callable[[str], None]) -> None:
-    while True:
-        for child in children:
-            if ending := child.ending:
-                child.restart()
-                report(f"{ending}; restarted it.")
-        time.sleep(0.5)
+def restart_ended(children: Sequence[Child], report: Callable[[str], None]) -> None:
+    for child in children:
+        if ending := child.ending:
+            child.restart()
+            report(f"{ending}; restarted it.")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import httpx
 
 from toolbelt.errors import SetupError, ToolbeltError
-from toolbelt.installation import prepare
+from toolbelt.installation import Installation
 from toolbelt.local import builds, claims, private_redis
 from toolbelt.sandbox import engine
 from toolbelt.sandbox.images import IMAGES
@@ -60,7 +60,7 @@ def database(settings: Settings) -> str:
     with closing(Database(settings)) as store:
         if store.is_sqlite and (schema.version(store) or "") < schema.HEAD:
             return "SQLite; `toolbelt up` will migrate it"
-    prepare(settings)
+    Installation(settings).database.close()
     return f"{'SQLite' if store.is_sqlite else 'PostgreSQL'}; its schema and keys match"
 
 

@@ -13,6 +13,7 @@ from docker.errors import NotFound
 
 from toolbelt.errors import SetupError
 from toolbelt.local.children import Child, wait_until
+from toolbelt.sandbox.engine import explained
 from toolbelt.sandbox.images import ensure_layer
 from toolbelt.sandbox.images_debian import Progress
 
@@ -68,17 +69,18 @@ def as_container(client: docker.DockerClient, name: str, progress: Progress) -> 
     bind = "0.0.0.0" if bridged else "127.0.0.1"
     _remove(client, name)
     try:
-        client.containers.run(
-            image,
-            name=name,
-            detach=True,
-            environment={"REDIS_CONFIG": f'bind {bind}\nport {port}\nrequirepass {password}\nsave ""'},
-            network_mode="bridge" if bridged else "host",
-            ports={f"{port}/tcp": ("127.0.0.1", port)} if bridged else None,
-            restart_policy={"Name": "on-failure"},
-            cap_drop=["ALL"],
-            read_only=True,
-        )
+        with explained("Starting Redis in a container"):
+            client.containers.run(
+                image,
+                name=name,
+                detach=True,
+                environment={"REDIS_CONFIG": f'bind {bind}\nport {port}\nrequirepass {password}\nsave ""'},
+                network_mode="bridge" if bridged else "host",
+                ports={f"{port}/tcp": ("127.0.0.1", port)} if bridged else None,
+                restart_policy={"Name": "on-failure"},
+                cap_drop=["ALL"],
+                read_only=True,
+            )
         url = f"redis://:{password}@127.0.0.1:{port}"
         wait_until(lambda: answers(url), [], f"Redis, in the container {name}, did not answer", 30)
         yield url

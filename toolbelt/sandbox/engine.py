@@ -7,7 +7,7 @@ from pathlib import Path
 
 import docker
 from docker.context import ContextAPI
-from docker.errors import DockerException
+from docker.errors import APIError, DockerException
 
 from toolbelt.errors import SetupError
 from toolbelt.sandbox.engine_private import PrivateEngine
@@ -49,6 +49,19 @@ def ensure_running() -> Iterator[str]:
         return
     with private.running():
         yield private.address
+
+
+@contextmanager
+def explained(action: str) -> Iterator[None]:
+    """Gives the engine's own reason. The error around it quotes the request, which may hold a password."""
+    try:
+        yield
+    except APIError as error:
+        raise SetupError(f"{action} failed. Docker says: {error.explanation}") from None
+    except OSError as error:
+        raise SetupError(
+            f"{action} failed: the connection to Docker broke ({type(error).__name__})."
+        ) from None
 
 
 def _locate() -> tuple[str, docker.DockerClient]:

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import docker
 import platformdirs
-from docker.errors import APIError, ImageNotFound
+from docker.errors import ImageNotFound
 from pydantic import Field
 
 import sandbox_images
 from toolbelt.errors import SetupError
+from toolbelt.sandbox.engine import explained
 from toolbelt.sandbox.images_debian import DEBIAN, Progress, provide_debian
 from toolbelt.sandbox.images_mirrors import build_arguments, trusted_certificates
 from toolbelt.settings import Section
@@ -40,12 +41,8 @@ def ensure_image(client: docker.DockerClient, name: str, progress: Progress = la
     if is_present(client, tag):
         return tag
     if name in ImageSettings().images:
-        try:
+        with explained(f"Pulling {tag}, which TOOLBELT_IMAGES names,"):
             client.images.pull(tag)
-        except APIError as error:
-            raise SetupError(
-                f"TOOLBELT_IMAGES names {tag}, which the engine lacks and cannot pull: {error.explanation}"
-            ) from error
         return tag
     parent = ensure_layer(client, name, progress)
     _once(client, tag, lambda: _build(client, tag, "runner.Dockerfile", parent, _runner(), progress))
@@ -60,7 +57,7 @@ def image_tag(name: str) -> str:
 
 def is_present(client: docker.DockerClient, tag: str) -> bool:
     try:
-        client.api.inspect_image(tag)
+        client.images.get(tag)
     except ImageNotFound:
         return False
     return True
@@ -97,11 +94,7 @@ def _layer_tag(name: str) -> str:
 
 
 def _runner() -> Files:
-    return (
-        {"runner/__init__.py": b""}
-        | _read("runner")
-        | {"runner.Dockerfile": (SOURCES / "runner.Dockerfile").read_bytes()}
-    )
+    return _read("runner") | {"runner.Dockerfile": (SOURCES / "runner.Dockerfile").read_bytes()}
 
 
 def _read(folder: str) -> Files:
@@ -144,7 +137,7 @@ def _build(
 ) -> str:
     image_id = ""
     recent: deque[str] = deque(maxlen=15)
-    try:
+    with explained(f"Building {dockerfile}"):
         events = client.api.build(
             fileobj=_archive(files),
             custom_context=True,
@@ -163,9 +156,6 @@ def _build(
             for line in filter(str.strip, event.get("stream", "").splitlines()):
                 recent.append(line)
                 progress(line)
-    except APIError as error:
-        # The error itself quotes the request, and so the mirrors' passwords.
-        raise SetupError(f"Building {dockerfile} failed: {error.explanation}") from None
     return image_id
 
 

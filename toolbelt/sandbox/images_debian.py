@@ -11,6 +11,7 @@ import docker
 from docker.errors import APIError
 
 from toolbelt.errors import SetupError
+from toolbelt.sandbox.engine import explained
 from toolbelt.sandbox.images_mirrors import apt_mirrors, trusted_certificates
 
 SUITE = "trixie"
@@ -63,7 +64,8 @@ def _bootstrap(client: docker.DockerClient) -> None:
         ]
         proxy = {"http_proxy": mirrors["APT_PROXY"]} if "APT_PROXY" in mirrors else {}
         _run(command, source, os.environ | proxy)
-        client.api.import_image(str(archive), *BOOTSTRAPPED.split(":"))
+        with explained("Importing the Debian image"):
+            client.api.import_image(str(archive), repository=BOOTSTRAPPED)
 
 
 def _run(command: list[str], stdin: str, environment: dict[str, str]) -> None:
