@@ -146,7 +146,7 @@ class Gateway:
             "timeout_seconds": limit,
             "start_by": draft.created_at + (lifecycle.MAX_QUEUE_SECONDS if draft.detached else limit),
         }
-        if request.tool_context and place == Place.NETWORK:
+        if request.tool_context and (place == Place.NETWORK or decision.action == "ask"):
             plan["context"] = self._installation.cipher.encrypt(json.dumps(request.tool_context))
         execution = draft.model_copy(update=plan)
 
@@ -156,7 +156,7 @@ class Gateway:
             execution.status = Status.PENDING_APPROVAL.value
             return await self._policies.ask(execution, tool, arguments, decision)
         if place == Place.API:
-            return await self._answer(execution, scope, tool, arguments)
+            return await self._answer(execution, scope, tool, arguments, request.tool_context)
         routed = await self._database.step(_add, execution, self._caps.max_queued_calls)
         if routed.execution.id == execution.id:
             self._queues.enqueue(routed)
@@ -167,13 +167,14 @@ class Gateway:
         return await self._database.step(lifecycle.add, execution.model_copy(update=ending), 0)
 
     async def _answer(
-        self, draft: Execution, scope: Scope, tool: Tool[Any, Any], arguments: Any
+        self, draft: Execution, scope: Scope, tool: Tool[Any, Any], arguments: Any, context: dict[str, str]
     ) -> Execution:
         running = draft.model_copy(update={"status": Status.RUNNING.value, "started_at": time.time()})
         execution = await self._database.step(lifecycle.add, running, 0)
         if execution.id != draft.id:
             return execution
         call = call_for(execution, scope.revision, ServiceBackends(self._installation))
+        call.context = context
         await self._database.step(lifecycle.end, execution, await settle(call.perform(tool, arguments)))
         if execution.idempotency_key:
             self.announce(execution.id)
