@@ -28,9 +28,9 @@ def read(root: str, request: Request) -> Generator[bytes, None, None]:
             yield piece
 
 
-def write(root: str, request: Request, pieces: Iterable[bytes]) -> int:
+def write(root: str, request: Request, pieces: Iterable[bytes]) -> None:
     with explained(request["path"]):
-        return _target(root, request).replace(pieces)
+        _target(root, request).replace(pieces)
 
 
 def _target(root: str, request: Request) -> Target:

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from io import BufferedReader
 from typing import Any
 
+from . import disk
 from .channel import Failure
 
 WORKSPACE = "/workspace"
@@ -108,7 +109,7 @@ class Target:
                 raise Failure("too_large", f"{message}. {advice}" if advice else message)
             return open(os.open(self.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb")
 
-    def replace(self, pieces: Iterable[bytes]) -> int:
+    def replace(self, pieces: Iterable[bytes]) -> None:
         """Write beside the file and rename, so that it is never seen in part. Its mode and owner stay."""
         if self.path.endswith("/"):
             raise IsADirectoryError(errno.EISDIR, "")
@@ -124,13 +125,15 @@ class Target:
                     _give(descriptor, old or os.fstat(folder))
                     if old:
                         os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
-                    size = sum(file.write(piece) for piece in pieces)
+                    for piece in pieces:
+                        if _under(self.real, self.root):
+                            disk.check(len(piece))
+                        file.write(piece)
                 os.rename(draft, self.name, src_dir_fd=folder, dst_dir_fd=folder)
             except BaseException:
                 with suppress(FileNotFoundError):
                     os.unlink(draft, dir_fd=folder)
                 raise
-        return size
 
     def remove(self) -> None:
         with self.folder() as folder:

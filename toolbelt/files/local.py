@@ -33,9 +33,11 @@ class LocalFiles(JudgedFiles):
         with SpooledTemporaryFile(CHUNK_BYTES) as spool:
             async for piece in chunks(data):
                 spool.write(piece)
+            size = spool.tell()
             spool.seek(0)
             spooled = iter(lambda: spool.read(CHUNK_BYTES), b"")
-            return await _on_thread(lambda: files.write(self._root, request | _CONFINED, spooled))
+            await _on_thread(lambda: files.write(self._root, request | _CONFINED, spooled))
+        return size
 
 
 async def _on_thread(work: Callable[[], T]) -> T:
