@@ -92,19 +92,10 @@ def unpack(root: str, source: BinaryIO) -> None:
         _set_attributes(os.path.join(root, folder.name), folder)
 
 
-class _WholeMember(tarfile.TarInfo):
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_WholeMember":
-        """tarfile takes an archive that was cut between two members for a complete one."""
-        if len(buf) < tarfile.BLOCKSIZE:
-            raise EOFError("the archive is incomplete")
-        return super().frombuf(buf, encoding, errors)
-
-
 def _extract(root: str, source: BinaryIO) -> list[tarfile.TarInfo]:
     """Returns the folders, whose modes and times are set last."""
     folders: dict[str, tarfile.TarInfo] = {}
-    with tarfile.open(fileobj=source, mode="r|", bufsize=2**16, tarinfo=_WholeMember) as archive:
+    with tarfile.open(fileobj=source, mode="r|", bufsize=2**16) as archive:
         while member := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]
             path = _inside(root, member.name, folders)
@@ -123,6 +114,9 @@ def _extract(root: str, source: BinaryIO) -> list[tarfile.TarInfo]:
                 with open(path, "xb") as file:
                     shutil.copyfileobj(content, file, CHUNK_BYTES)
             _set_attributes(path, member)
+        # tarfile stops quietly at a missing or damaged header, as it does at the first of two empty blocks.
+        if not archive.fileobj or archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise ValueError("the archive is incomplete")
     source.read()
     return list(folders.values())
 
@@ -224,7 +218,7 @@ def main(command: str, root: str) -> None:
 if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
-    except (OSError, EOFError, ValueError, tarfile.TarError) as error:
+    except (OSError, ValueError, tarfile.TarError) as error:
         reason = str(error)
     else:
         sys.exit()

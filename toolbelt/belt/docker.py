@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING
 
-from toolbelt.convert.converter import Conversion, Document, Options
+from toolbelt.convert.converter import Collect, Conversion, Converter, Document, Options, whole
 from toolbelt.errors import SetupError
 from toolbelt.files.sandboxed import SandboxFiles
 from toolbelt.sandbox.runner import Command, CommandResult, Program, ProgramResult
@@ -15,7 +15,6 @@ from toolbelt.sandbox.sandbox import Sandbox
 from toolbelt.tools.call import Call, Gate
 
 if TYPE_CHECKING:
-    from toolbelt.convert.converter import Converter
     from toolbelt.sandbox.containers import Containers
     from toolbelt.sandbox.workspace import Workspace
 
@@ -41,7 +40,9 @@ class Docker:
         assert call, "only the service works on a workspace outside a call"
         return await (await self._open(call)).sandbox(image, call)
 
-    async def convert(self, call: Call, document: Document, options: Options) -> Conversion:
+    async def convert(
+        self, call: Call, document: Document, options: Options, collect: Collect = whole
+    ) -> Conversion:
         from toolbelt.convert.sandboxed import SandboxedConverter
 
         with call.clock_stopped():
@@ -49,7 +50,7 @@ class Docker:
                 if self._converter is None:
                     self._converter = converter = SandboxedConverter(await self._connect())
                     self._started.push_async_callback(converter.aclose)
-        return await self._converter.convert(call, document, options)
+        return await self._converter.convert(call, document, options, collect)
 
     async def aclose(self) -> None:
         async with self._starting:
