@@ -71,11 +71,13 @@ async def world(docker_host, tmp_path_factory):
                 "CARGO_REGISTRIES_CORP_TOKEN": PASSWORD,
             }
         )
-        patch.setattr("toolbelt.egress.mirrors.sandbox_network", lambda: network)
+        patch.setattr("toolbelt.sandbox.sandbox.sandbox_network", lambda: network)
         handler = connection_handler("acme", gate, Guard(["secure.test", "plain.test"], names), network)
-        workspace = Workspace(Containers(engine.connect(), secrets.token_hex(8)), None, None, handler)
+        containers = Containers(engine.connect(), secrets.token_hex(8))
+        workspace = Workspace(containers, volume := await containers.create_volume(), None, handler)
         yield SimpleNamespace(mirror=mirror, secure=secure, plain=plain, gate=gate, workspace=workspace)
         await workspace.close()
+        await containers.remove_volume(volume)
 
 
 @pytest.fixture
@@ -114,7 +116,7 @@ async def test_npm_installs_from_the_mirror_and_from_one_on_the_hosts_loopback(w
 async def test_cargo_builds_with_a_crate_from_the_mirror(sh):
     program = 'fn main() { println!("{}", tiny::N); }'
     command = (
-        f"cargo new -q app && cd app && cargo add -q tiny && echo '{program}' > src/main.rs && cargo run -q"
+        f"cargo new -q crab && cd crab && cargo add -q tiny && echo '{program}' > src/main.rs && cargo run -q"
     )
     assert await sh(command, "rust") == "42\n"
 

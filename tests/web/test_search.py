@@ -13,20 +13,21 @@ from toolbelt.identity import Owner
 from toolbelt.store.web import PageRow, SearchRow
 from toolbelt.web.index import MAX_INDEXED_CHARACTERS, Page, rank, terms_of
 from toolbelt.web.search import WebSearch
-from toolbelt.web.service import DatabaseShelf
+from toolbelt.web.database_shelf import DatabaseShelf
 from toolbelt.web.shelf import MemoryShelf
 from toolbelt_workers.chores import web_expiry
 
 
 @pytest.fixture
-def shelves(installation, site, monkeypatch):
+async def shelves(installation, site, monkeypatch):
     def answer(seen):
         rows = [{"title": f"asked {len(site.seen)}\0", "url": f"https://a.test/{n}"} for n in range(12)]
         return Answer({"results": rows})
 
     site.routes["/search"] = answer
     monkeypatch.setenv("SEARXNG_URL", site.url)
-    return MemoryShelf(), DatabaseShelf(installation.database)
+    yield MemoryShelf(), (stored := DatabaseShelf(installation.database))
+    await stored.aclose()
 
 
 async def urls(web, call, query):
@@ -85,8 +86,17 @@ async def test_indexed_finds_only_what_this_user_has_read(shelves, call, site):
     assert site.seen == []
 
 
+async def test_a_page_reaches_other_workers_unless_its_source_was_deleted_first(shelves, installation, call):
+    here, elsewhere = WebSearch(shelves[1]), WebSearch(DatabaseShelf(installation.database))
+    await elsewhere.forget("acme", "ann", "deleted")
+    for url in ("deleted", "kept"):
+        await here.remember(call, url, "", "tea")
+    await here.aclose()
+    assert await urls(elsewhere, call, "tea") == ["kept"]
+
+
 async def test_the_index_keeps_the_newest_pages_and_the_start_of_a_long_one(shelves, call, monkeypatch):
-    for module in ("shelf", "service"):
+    for module in ("shelf", "database_shelf"):
         monkeypatch.setattr(f"toolbelt.web.{module}.MAX_PAGES_PER_USER", 2)
     for web in map(WebSearch, shelves):
         for url in "abc":

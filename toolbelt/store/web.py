@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import Index, case, literal
+from sqlalchemy import ColumnElement, Index, and_, case, literal
 from sqlmodel import Field, Session, SQLModel, col, delete, select
 
 from toolbelt.store.database import upsert
@@ -38,23 +38,26 @@ def get_results(session: Session, key: str) -> str | None:
     return row.results if row and row.expires_at > time.time() else None
 
 
-def put(session: Session, row: SearchRow | PageRow) -> None:
-    insert = upsert(session, type(row)).values(values := row.model_dump())
-    replaced = {name: insert.excluded[name] for name in values}
-    session.exec(insert.on_conflict_do_update(index_elements=["key"], set_=replaced))
+def put_results(session: Session, row: SearchRow) -> None:
+    _put(session, row)
 
 
-def put_page(session: Session, row: PageRow, max_pages: int) -> None:
-    put(session, row)
-    newest_first = (
-        select(PageRow.expires_at).filter_by(reader=row.reader).order_by(col(PageRow.expires_at).desc())
-    )
-    if (cutoff := session.exec(newest_first.offset(max_pages).limit(1)).first()) is not None:
-        session.exec(delete(PageRow).filter_by(reader=row.reader).where(col(PageRow.expires_at) <= cutoff))
+def put_pages(session: Session, rows: list[PageRow], max_pages: int) -> None:
+    for row in rows:
+        _put(session, row, unless=and_(col(PageRow.reader) == "", col(PageRow.expires_at) > time.time()))
+    expiry = col(PageRow.expires_at)
+    for reader in {row.reader for row in rows}:
+        past_cap = select(expiry).filter_by(reader=reader).order_by(expiry.desc()).offset(max_pages).limit(1)
+        if (cutoff := session.exec(past_cap).first()) is not None:
+            session.exec(delete(PageRow).filter_by(reader=reader).where(expiry <= cutoff))
 
 
 def remove_page(session: Session, key: str) -> None:
-    session.exec(delete(PageRow).filter_by(key=key))
+    """A blank row that has no reader stays for a while, so that a write still on its way is dropped."""
+    _put(
+        session,
+        PageRow(key=key, reader="", expires_at=time.time() + 3600, url="", title="", words="", text=""),
+    )
 
 
 def find_pages(session: Session, reader: str, terms: list[str], limit: int) -> list[PageRow]:
@@ -77,3 +80,10 @@ def remove_expired(session: Session, limit: int) -> int:
         expired = select(table.key).where(table.expires_at <= time.time()).limit(limit)
         removed += session.exec(delete(table).where(col(table.key).in_(expired))).rowcount
     return removed
+
+
+def _put(session: Session, row: SearchRow | PageRow, unless: ColumnElement[bool] | None = None) -> None:
+    insert = upsert(session, type(row)).values(values := row.model_dump())
+    replaced = {name: insert.excluded[name] for name in values}
+    condition = None if unless is None else ~unless
+    session.exec(insert.on_conflict_do_update(index_elements=["key"], set_=replaced, where=condition))

@@ -46,6 +46,9 @@ class WebSearch:
     async def forget(self, organization_id: str, user_id: str, url: str) -> None:
         await self._shelf.remove_page(digest(organization_id, user_id), _storable(url))
 
+    async def aclose(self) -> None:
+        await self._shelf.aclose()
+
     @cached_property
     def _source(self) -> Source:
         return Source.choose(self._settings, self._provider, self._api_keys)

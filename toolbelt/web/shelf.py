@@ -1,4 +1,4 @@
-"""Where cached searches and indexed pages are kept. The service's shelf is in `toolbelt.web.service`."""
+"""Where cached searches and indexed pages are kept. The service uses `DatabaseShelf`."""
 
 import time
 from collections import defaultdict
@@ -19,6 +19,8 @@ class Shelf(Protocol):
 
     async def find_pages(self, reader: str, terms: list[str]) -> list[Page]:
         """The reader's pages that have the most of the terms, and at least one."""
+
+    async def aclose(self) -> None: ...
 
 
 class MemoryShelf:
@@ -53,3 +55,7 @@ class MemoryShelf:
         ]
         counted.sort(key=lambda entry: entry[:2], reverse=True)
         return [page for _, _, page in counted[:MAX_CANDIDATES]]
+
+    async def aclose(self) -> None:
+        self._results.clear()
+        self._pages.clear()

@@ -38,4 +38,4 @@ class Web(Protocol):
         """Add a page or document to the caller's `indexed` search, replacing any with the same `url`."""
 
     async def forget(self, organization_id: str, user_id: str, url: str) -> None:
-        """Take it out again, as when its source is deleted."""
+        """Take out a page whose source has been deleted for good."""
