@@ -201,10 +201,9 @@ async def test_an_open_tunnel_is_cut_when_policy_changes(world, sh, call, monkey
 
 
 async def test_the_sandboxs_own_servers_are_reached_directly(sh):
-    command = (
-        "python3 -m http.server 8123 -b 127.0.0.1 >/dev/null 2>&1 & curl -sf --retry-connrefused --retry 9"
-    )
-    assert "Directory listing" in await sh(f"{command} localhost:8123; kill $!")
+    serve = "python3 -m http.server 8123 -b 127.0.0.1 >/dev/null 2>&1"
+    ask = "timeout 30 sh -c 'until curl -s localhost:8123; do sleep .05; done'"
+    assert "Directory listing" in await sh(f"{serve} & {ask}; kill $!")
 
 
 async def test_connections_past_the_limit_are_told_so_and_free_their_places(world, call):

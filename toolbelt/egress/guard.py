@@ -5,6 +5,7 @@ import socket
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 
@@ -26,12 +27,15 @@ class SystemResolver:
     def __init__(self) -> None:
         self._answers: dict[str, list[str]] = {}
         self._expires_at = 0.0
+        # Threads of its own, so that names that are slow to resolve never hold up the database.
+        self._threads = ThreadPoolExecutor(32, "resolver")
 
     async def __call__(self, name: str) -> list[str]:
         if (now := time.monotonic()) > self._expires_at:
             self._answers, self._expires_at = {}, now + _LOOKUP_CACHE_SECONDS
         if name not in self._answers:
-            found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
+            lookup = self._threads.submit(socket.getaddrinfo, name, None, type=socket.SOCK_STREAM)
+            found = await asyncio.wrap_future(lookup)
             self._answers[name] = list(dict.fromkeys(str(entry[4][0]) for entry in found))
         return self._answers[name]
 
