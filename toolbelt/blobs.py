@@ -13,7 +13,7 @@ import obstore
 from obstore.store import LocalStore, S3Store
 
 from toolbelt.errors import SetupError
-from toolbelt.streams import CHUNK_BYTES, chunks
+from toolbelt.streams import CHUNK_BYTES, chunks, file_chunks
 
 if TYPE_CHECKING:
     from obstore import GetOptions
@@ -54,14 +54,12 @@ class Blobs:
             await self.make_durable(key)
         return size
 
-    async def get(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes, None]:
+    def get(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes, None]:
         """The bytes from `start` up to `end`. A range must begin inside the blob."""
-        options: GetOptions = {}
-        if start or end is not None:
-            options["range"] = {"offset": start} if end is None else (start, end)
-        reply = await obstore.get_async(self._store, key, options=options)
-        async for chunk in reply.stream(CHUNK_BYTES):
-            yield bytes(chunk)
+        if self._folder:
+            # obstore streams a local file in 8 KiB steps, at seven times the cost.
+            return file_chunks(self._folder / key, start, end)
+        return self._download(key, start, end)
 
     async def delete(self, *keys: str) -> None:
         for key in keys:
@@ -90,6 +88,14 @@ class Blobs:
         """Remove the `key#n` files that a killed writer left in a folder. On S3, a lifecycle rule does."""
         if self._folder:
             await asyncio.to_thread(_remove_abandoned, self._folder)
+
+    async def _download(self, key: str, start: int, end: int | None) -> AsyncGenerator[bytes, None]:
+        options: GetOptions = {}
+        if start or end is not None:
+            options["range"] = {"offset": start} if end is None else (start, end)
+        reply = await obstore.get_async(self._store, key, options=options)
+        async for chunk in reply.stream(CHUNK_BYTES):
+            yield bytes(chunk)
 
 
 def blobs(installation: "Installation") -> Blobs:

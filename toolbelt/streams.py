@@ -1,6 +1,9 @@
 """Byte streams, as files and blobs pass them around."""
 
+import asyncio
+import os
 from collections.abc import AsyncGenerator, AsyncIterable
+from pathlib import Path
 
 CHUNK_BYTES = 1024**2
 
@@ -20,3 +23,11 @@ async def chunks(data: bytes | AsyncIterable[bytes]) -> AsyncGenerator[bytes, No
             held, size = [], 0
     if size:
         yield b"".join(held)
+
+
+async def file_chunks(path: Path, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes, None]:
+    with path.open("rb") as file:
+        wanted = range(os.fstat(file.fileno()).st_size)[start:end]
+        file.seek(wanted.start)
+        for offset in wanted[::CHUNK_BYTES]:
+            yield await asyncio.to_thread(file.read, min(CHUNK_BYTES, wanted.stop - offset))

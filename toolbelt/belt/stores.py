@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from toolbelt.identity import Owner
 from toolbelt.stored_files import Kind, StoredFile, labelled, missing
-from toolbelt.streams import CHUNK_BYTES, chunks
+from toolbelt.streams import chunks, file_chunks
 from toolbelt.tools.native.memory import Entry
 
 
@@ -69,14 +69,10 @@ class TemporaryFiles:
         self.path(kind, id)
         return self._files[kind, id]
 
-    async def read(
+    def read(
         self, owner: Owner, kind: Kind, id: str, start: int = 0, end: int | None = None
     ) -> AsyncGenerator[bytes, None]:
-        wanted = range((await self.describe(owner, kind, id)).size)[start:end]
-        with self.path(kind, id).open("rb") as file:
-            file.seek(wanted.start)
-            for offset in wanted[::CHUNK_BYTES]:
-                yield file.read(min(CHUNK_BYTES, wanted.stop - offset))
+        return file_chunks(self.path(kind, id), start, end)
 
     async def delete(self, owner: Owner, kind: Kind, id: str) -> None:
         self.path(kind, id).unlink()
