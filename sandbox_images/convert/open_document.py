@@ -27,7 +27,7 @@ def convert(job: Job, package: Package, format: anydoc.Format) -> str:
     if b"encryption-data " in package.read("META-INF/manifest.xml"):
         raise locked()
     content = _with_shifts(package.read("content.xml"))
-    repacked = package.repacked({"content.xml": content})
+    repacked = package.repacked({"content.xml": _COMMENT.sub(b"", content)})
     if format == "ods":
         names = [unescape(name.decode()) for name in _SHEET_NAME.findall(content)]
         markdown = office.sheets(job, repacked, format, names)

@@ -16,17 +16,22 @@ _CODE_OR_LITERAL_TAG = re.compile(
 _INLINE_PICTURE = re.compile(r"<img\b[^<>]*?\bsrc=.?data:", re.IGNORECASE)
 _LINK_TARGET = re.compile(r"\]\([^)\s]*\)")
 _MIN_ARTICLE_SHARE = 0.2
+_SURE_ARTICLE_CHARACTERS = 2_000
 
 
 def convert(job: Job, page: str) -> str:
     if title := _TITLE.search(page):
         job.title = html.unescape(title[1])
+    article = _article(page, job.base_url) if job.readable else ""
+    if _text_length(article) > _SURE_ARTICLE_CHARACTERS:
+        return article
     result = _convert(page, job.base_url)
     whole = result.content or ""
+    # An article that is both short and a small part of its page is more likely a failed extraction.
+    if article and _text_length(article) >= _MIN_ARTICLE_SHARE * _text_length(whole):
+        return article
     if not whole.strip() and "<script" in page:
         job.warn("The page's scripts were not run, and it may need them to show its text")
-    if job.readable and (article := _article(page, job.base_url, whole)):
-        return article
     for warning in result.warnings:
         job.warn(warning.message)
     if not job.readable and _INLINE_PICTURE.search(page):
@@ -55,14 +60,11 @@ def _convert(page: str, base_url: str | None) -> html_to_markdown.ConversionResu
     return html_to_markdown.convert(guarded, options)
 
 
-def _article(page: str, url: str | None, whole: str) -> str | None:
-    """The main text, unless it is so little of the page that the extraction has probably gone wrong."""
-    article: str | None = trafilatura.extract(
+def _article(page: str, url: str | None) -> str:
+    article = trafilatura.extract(
         page, url=url, output_format="markdown", include_links=True, favor_recall=True
     )
-    if article and _text_length(article) >= _MIN_ARTICLE_SHARE * _text_length(whole):
-        return article
-    return None
+    return article or ""
 
 
 def _text_length(markdown: str) -> int:
