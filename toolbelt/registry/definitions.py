@@ -182,7 +182,9 @@ Environment = Annotated[
 ]
 
 
-class ScriptFields(Body):
+class ScriptFields(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     description: Description | None = None
     runtime: Literal["python", "node", "bash", "rust"]
     source: str = Field(min_length=1, max_length=2**20)
@@ -193,7 +195,7 @@ class ScriptFields(Body):
     timeout_secs: int = Field(30, ge=1, le=3600)
 
 
-class ScriptDefinition(ScriptFields):
+class ScriptDefinition(ScriptFields, Body):
     name: ScriptName
     """The name of a native tool replaces that tool in this organisation."""
     env: Environment | None = Field(None, exclude=True, repr=False)

@@ -6,10 +6,13 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from toolbelt.errors import BadRequest, InvalidArguments, ToolError
+
+if TYPE_CHECKING:
+    from toolbelt.installation import Installation
 
 MAX_PROCESSES = 8
 MAX_PROCESSES_PER_ORGANIZATION = 2
@@ -18,30 +21,30 @@ _TOO_COSTLY = "needs too much time or memory"
 
 
 class Evaluator:
-    """`schema` and `mapping` are JSON text."""
-
     def __init__(self) -> None:
         self._idle: list[Process] = []
         self._slots = asyncio.Semaphore(MAX_PROCESSES)
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
-    async def check(self, organization_id: str, schema: str | None, mapping: str | None) -> None:
+    async def check(self, organization_id: str, schema: Any, mapping: Any = None) -> None:
         checks = (("parameters", "check_schema", schema), ("output_mapping", "check_mapping", mapping))
         for field, operation, source in checks:
             if source is not None:
-                fault, _ = await self._ask(organization_id, [operation, source, None], f"it {_TOO_COSTLY}")
+                request = [operation, json.dumps(source), None]
+                fault, _ = await self._ask(organization_id, request, f"it {_TOO_COSTLY}")
                 if fault:
                     raise BadRequest(f"Invalid '{field}' field: {fault}")
 
     async def validate(self, organization_id: str, schema: str, arguments: Any) -> None:
+        """`schema` is JSON text, by which the child finds what it has compiled before."""
         lost = f"Checking these arguments against the tool's schema {_TOO_COSTLY}. Send less"
         fault, _ = await self._ask(organization_id, ["validate", schema, arguments], lost)
         if fault:
             raise InvalidArguments(fault)
 
-    async def map(self, organization_id: str, mapping: str, data: Any) -> Any:
+    async def map(self, organization_id: str, mapping: Any, data: Any) -> Any:
         lost = f"The tool ran, but its output_mapping {_TOO_COSTLY}"
-        fault, result = await self._ask(organization_id, ["apply_mapping", mapping, data], lost)
+        fault, result = await self._ask(organization_id, ["apply_mapping", json.dumps(mapping), data], lost)
         if fault:
             raise ToolError("mapping_failed", fault)
         return result
@@ -83,3 +86,7 @@ async def _end(child: Process) -> None:
     with suppress(ProcessLookupError):
         child.kill()
     await child.communicate()
+
+
+def evaluator(installation: "Installation") -> Evaluator:
+    return Evaluator()

@@ -18,7 +18,9 @@ _NOT_SECRET = frozenset({"true", "false", "null", "none"})
 class Mask:
     def __init__(self, secrets: Iterable[str]) -> None:
         kept = {s for s in secrets if len(s) >= MIN_SECRET_LENGTH and s.lower() not in _NOT_SECRET}
-        self._spellings = sorted({spelling for s in kept for spelling in _spellings(s)}, key=len, reverse=True)
+        self._spellings = sorted(
+            {spelling for s in kept for spelling in _spellings(s)}, key=len, reverse=True
+        )
 
     def text(self, text: str) -> str:
         for spelling in self._spellings:

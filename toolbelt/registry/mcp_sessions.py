@@ -11,8 +11,10 @@ from toolbelt.egress.transport import GuardedTransport
 from toolbelt.registry.headers import Credentials
 from toolbelt.registry.upstream import upstream_error
 from toolbelt.tools.call import Gate
+from toolbelt.web.service import fetch
 
 if TYPE_CHECKING:
+    from toolbelt.installation import Installation
     from toolbelt.registry.mcp_session import McpSession
 
 T = TypeVar("T")
@@ -88,3 +90,7 @@ class McpSessions:
             kept[1].cancel()
         self._closing.add(task := session.close())
         task.add_done_callback(self._closing.discard)
+
+
+def mcp_sessions(installation: "Installation") -> McpSessions:
+    return McpSessions(installation.part(fetch).guard)

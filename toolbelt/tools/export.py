@@ -30,6 +30,10 @@ def exported_name(tool_id: str) -> str:
     return f"{safe[: MAX_NAME_LENGTH - _DIGEST_LENGTH - 1]}-{digest}"
 
 
+def is_shortened(name: str) -> bool:
+    return bool(re.fullmatch(f"[A-Za-z0-9_-]+-[0-9a-f]{{{_DIGEST_LENGTH}}}", name))
+
+
 def exported_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """Model APIs want a plain object at the root. A call is still checked against the whole schema."""
     kept = {key: value for key, value in schema.items() if key not in _ROOT_KEYWORDS_REFUSED}
