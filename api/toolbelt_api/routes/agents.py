@@ -27,7 +27,7 @@ Bindings = Annotated[list[ToolBinding], Field(max_length=1000)]
 
 class AgentCreate(Body):
     name: Name
-    tool_bindings: Bindings = []
+    tool_bindings: Bindings = Field([])
 
 
 class AgentUpdate(Body):

@@ -133,6 +133,43 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("organization_id"),
     )
     op.create_table(
+        "projects",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("updated_at", sa.Float(), nullable=False),
+        sa.Column("organization_id", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("projects", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_projects_organization_id"), ["organization_id"], unique=False)
+
+    op.create_table(
+        "replays",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("request_digest", sa.String(), nullable=False),
+        sa.Column("reply", sa.String(), nullable=False),
+        sa.Column("expires_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    with op.batch_alter_table("replays", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_replays_expires_at"), ["expires_at"], unique=False)
+
+    op.create_table(
+        "server_tools",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("updated_at", sa.Float(), nullable=False),
+        sa.Column("exported_name", sa.String(), nullable=False),
+        sa.Column("definition", sa.String(), nullable=False),
+        sa.Column("secrets", sa.String(), nullable=True),
+        sa.Column("fingerprint", sa.String(), nullable=False),
+        sa.Column("organization_id", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("organization_id", "exported_name", name="server_tools_by_name"),
+    )
+    op.create_table(
         "stored_files",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
@@ -196,6 +233,22 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_workspaces_worker_id"), ["worker_id"], unique=False)
 
     op.create_table(
+        "agents",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("updated_at", sa.Float(), nullable=False),
+        sa.Column("project_id", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"],
+            ["projects.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("agents", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_agents_project_id"), ["project_id"], unique=False)
+
+    op.create_table(
         "approvals",
         sa.Column("seq", sa.Integer(), nullable=False),
         sa.Column("id", sa.String(), nullable=False),
@@ -219,6 +272,67 @@ def upgrade() -> None:
     with op.batch_alter_table("approvals", schema=None) as batch_op:
         batch_op.create_index("approvals_by_organization", ["organization_id", "seq"], unique=False)
         batch_op.create_index(batch_op.f("ix_approvals_request_digest"), ["request_digest"], unique=False)
+
+    op.create_table(
+        "registered_tools",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("updated_at", sa.Float(), nullable=False),
+        sa.Column("exported_name", sa.String(), nullable=False),
+        sa.Column("definition", sa.String(), nullable=False),
+        sa.Column("secrets", sa.String(), nullable=True),
+        sa.Column("fingerprint", sa.String(), nullable=False),
+        sa.Column("project_id", sa.String(), nullable=False),
+        sa.Column("type", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"],
+            ["projects.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("project_id", "exported_name", name="registered_tools_by_name"),
+    )
+    with op.batch_alter_table("registered_tools", schema=None) as batch_op:
+        batch_op.create_index(
+            "registered_tools_in_order", ["project_id", "created_at", "id", "fingerprint"], unique=False
+        )
+
+    op.create_table(
+        "mcp_action_names",
+        sa.Column("exported_name", sa.String(), nullable=False),
+        sa.Column("tool_id", sa.String(), nullable=False),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["tool_id"], ["registered_tools.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("exported_name", "tool_id"),
+    )
+    with op.batch_alter_table("mcp_action_names", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_mcp_action_names_tool_id"), ["tool_id"], unique=False)
+
+    op.create_table(
+        "tool_activations",
+        sa.Column("user_id", sa.String(), nullable=False),
+        sa.Column("tool_id", sa.String(), nullable=False),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["tool_id"], ["registered_tools.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("user_id", "tool_id", "action"),
+    )
+    with op.batch_alter_table("tool_activations", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_tool_activations_tool_id"), ["tool_id"], unique=False)
+
+    op.create_table(
+        "tool_bindings",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("tool_id", sa.String(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(
+            ["tool_id"],
+            ["registered_tools.id"],
+        ),
+        sa.PrimaryKeyConstraint("agent_id", "tool_id"),
+    )
+    with op.batch_alter_table("tool_bindings", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_tool_bindings_tool_id"), ["tool_id"], unique=False)
 
     op.create_table(
         "webhook_deliveries",
