@@ -12,14 +12,18 @@ class Project:
         return self.add({"name": name, "execute": execute, **fields})
 
     def mcp(self, name="wiki", path="/mcp", mcp=None, **fields):
-        return self.add({"name": name, "type": "mcp", "mcp": {"url": self.upstream_url + path} | (mcp or {}), **fields})
+        return self.add(
+            {"name": name, "type": "mcp", "mcp": {"url": self.upstream_url + path} | (mcp or {}), **fields}
+        )
 
     def add(self, body):
         return self._made(self.admin.post(f"{self.path}/tools", json=body))
 
     def agent(self, *tools):
         bindings = [{"tool_id": tool["id"]} for tool in tools]
-        return self._made(self.admin.post(f"{self.path}/agents", json={"name": "a", "tool_bindings": bindings}))
+        return self._made(
+            self.admin.post(f"{self.path}/agents", json={"name": "a", "tool_bindings": bindings})
+        )
 
     def patch(self, tool, **fields):
         return self.admin.patch(f"{self.path}/tools/{tool['id']}", json=fields)

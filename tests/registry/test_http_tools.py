@@ -13,7 +13,9 @@ CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required"
 def test_arguments_go_in_the_query_or_the_body_by_method(project, upstream):
     for method in METHODS:
         tool = project.http(method, "/users/{id}?fixed=1&q={q}", {"method": method.lower()})
-        assert project.call(tool, {"id": "a/b é", "q": "x&y", "tags": [1, True], "fixed": 2}).status_code == 200
+        assert (
+            project.call(tool, {"id": "a/b é", "q": "x&y", "tags": [1, True], "fixed": 2}).status_code == 200
+        )
         seen = upstream.requests.pop()
         assert (seen["method"], seen["path"]) == (method, "/users/a%2Fb%20%C3%A9")
         if method in ("GET", "HEAD", "DELETE"):
@@ -33,8 +35,14 @@ def test_a_placeholder_cannot_leave_its_folder(project, upstream):
 
 
 def test_a_multipart_body_carries_files_and_fields(project, upstream):
-    tool = project.http(execute={"body_mode": "multipart", "headers": {"Content-Type": "multipart/form-data"}})
-    file = {"data_base64": base64.b64encode(b"\0\xff\r\n").decode(), "filename": 'a"\r\n.bin', "content_type": "x/y"}
+    tool = project.http(
+        execute={"body_mode": "multipart", "headers": {"Content-Type": "multipart/form-data"}}
+    )
+    file = {
+        "data_base64": base64.b64encode(b"\0\xff\r\n").decode(),
+        "filename": 'a"\r\n.bin',
+        "content_type": "x/y",
+    }
     project.call(tool, {"file": file, "note": "é", "n": [1, 2]})
     assert upstream.requests[0]["form"] == [
         ["file", {"filename": "a%22%0D%0A.bin", "type": "x/y", "data": "00ff0d0a"}],
@@ -85,7 +93,10 @@ def test_an_upstream_failure_is_502_with_its_status(project):
     assert project.execute("probe")["success"] is False
     down = project.http("down", execute={"url": f"http://127.0.0.1:{free_port()}/"})
     assert project.call(down).status_code == 502
-    assert project.call(project.http("slow", "/hang"), timeout=0.3).json()["error"]["details"]["error_code"] == "timeout"
+    assert (
+        project.call(project.http("slow", "/hang"), timeout=0.3).json()["error"]["details"]["error_code"]
+        == "timeout"
+    )
 
 
 def test_context_fills_headers_and_is_forwarded_under_context_keys(project, upstream):
@@ -102,7 +113,11 @@ def test_a_missing_or_multiline_context_value_fails_before_any_request(project, 
     tool = project.http(execute={"headers": {"Authorization": "Bearer {{context:token}}"}})
     for context in ({}, {"token": ""}, {"token": "a\r\nX-Admin: 1"}):
         response = project.call(tool, tool_context=context)
-        assert (response.status_code, "token" in response.text, "X-Admin" in response.text) == (400, True, False)
+        assert (response.status_code, "token" in response.text, "X-Admin" in response.text) == (
+            400,
+            True,
+            False,
+        )
     assert project.execute("probe")["error_code"] == "missing_context"
     assert upstream.requests == []
 
@@ -110,7 +125,9 @@ def test_a_missing_or_multiline_context_value_fails_before_any_request(project, 
 def test_no_header_follows_a_redirect_to_another_origin(project, upstream):
     with Upstream() as other:
         for name, target, sent in (("near", upstream, True), ("far", other, False)):
-            tool = project.http(name, f"/?redirect={quote(target.url)}/next", {"headers": {"X-Key": "secret"}})
+            tool = project.http(
+                name, f"/?redirect={quote(target.url)}/next", {"headers": {"X-Key": "secret"}}
+            )
             assert project.call(tool, tool_context={"k": "value"}).json()["path"] == "/next"
             headers = target.requests[-1]["headers"]
             assert ("x-key" in headers, "x-naturali-context-k" in headers) == (sent, sent)

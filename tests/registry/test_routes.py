@@ -141,7 +141,11 @@ def test_what_is_someone_elses_is_not_found(service, project):
     tool, sibling = project.http(), Project(project.admin, URL)
     agent = project.agent(tool)
     bound = service.user(organization_id=project.admin.organization_id, project_id=sibling.id)
-    for client, path in ((service.user(), project.path), (bound, project.path), (project.admin, sibling.path)):
+    for client, path in (
+        (service.user(), project.path),
+        (bound, project.path),
+        (project.admin, sibling.path),
+    ):
         for method, rest in (
             *((method, f"tools/{tool['id']}") for method in ("GET", "PATCH", "DELETE")),
             *((method, f"agents/{agent['id']}") for method in ("GET", "PATCH", "DELETE")),
@@ -169,10 +173,14 @@ def test_a_bound_tool_cannot_be_deleted(project):
     assert project.admin.delete(path).json()["error"]["details"] == {"agent_ids": [agent["id"]]}
     refusal(project.admin.delete(path), 409)
     agent_path = f"{project.path}/agents/{agent['id']}"
-    assert project.admin.patch(agent_path, json={"name": "b"}).json()["tool_bindings"] == agent["tool_bindings"]
+    assert (
+        project.admin.patch(agent_path, json={"name": "b"}).json()["tool_bindings"] == agent["tool_bindings"]
+    )
     assert project.admin.patch(agent_path, json={"tool_bindings": []}).json()["tool_bindings"] == []
     assert project.admin.delete(path).status_code == 204
-    assert "no tool" in refusal(project.admin.patch(agent_path, json={"tool_bindings": agent["tool_bindings"]}))
+    assert "no tool" in refusal(
+        project.admin.patch(agent_path, json={"tool_bindings": agent["tool_bindings"]})
+    )
     assert project.admin.delete(agent_path).status_code == 204
     assert project.admin.get(f"{project.path}/agents").json()["data"] == []
 
@@ -180,4 +188,8 @@ def test_a_bound_tool_cannot_be_deleted(project):
 @pytest.mark.parametrize("field", ["name", "description"])
 def test_half_a_surrogate_pair_is_refused(project, field):
     body = json.dumps({"name": "t", "execute": {"url": URL}, field: "\ud800"})
-    refusal(project.admin.post(f"{project.path}/tools", content=body, headers={"content-type": "application/json"}))
+    refusal(
+        project.admin.post(
+            f"{project.path}/tools", content=body, headers={"content-type": "application/json"}
+        )
+    )

@@ -140,7 +140,9 @@ class Upstream:
         structured = {"sum": arguments["a"] + arguments["b"]} if params.name == "add" else None
         text = "x" * arguments["a"] if params.name == "huge" else json.dumps(structured or seen)
         return types.CallToolResult(
-            content=[types.TextContent(text=text)], structured_content=structured, is_error=params.name == "fail"
+            content=[types.TextContent(text=text)],
+            structured_content=structured,
+            is_error=params.name == "fail",
         )
 
 
