@@ -33,13 +33,15 @@ async def test_deeply_nested_text_is_kept_or_named(convert):
     assert "bottom" in result.markdown or result.warnings
 
 
-async def test_the_readable_text_is_the_article_or_else_the_page(convert):
-    article = "".join(
-        f"<p>Berth {n} was dredged in spring, and takes ships at any tide.</p>" for n in range(8)
-    )
-    page = f"<html><body><nav><a href='/'>Home</a></nav><article>{article}</article></body></html>"
+@pytest.mark.parametrize("length", [1, 60])
+async def test_the_readable_text_is_the_article_without_navigation(convert, length):
+    article = "".join(f"<p>Berth {n} was dredged, and takes ships at any tide.</p>" for n in range(length))
+    page = f"<body><nav><a href='/'>Home</a></nav><article><h1>Harbour</h1>{article}</article></body>"
     readable = (await convert(page, readable=True)).markdown
-    assert "dredged" in readable and "Home" not in readable
+    assert readable.startswith("# Harbour") and f"Berth {length - 1} was" in readable
+
+
+async def test_a_page_that_is_all_navigation_is_read_whole(convert):
     links = "".join(f"<li><a href='/{n}'>Entry number {n}</a></li>" for n in range(40))
     index = await convert(f"<html><body><p>Index</p><nav><ul>{links}</ul></nav></body></html>", readable=True)
     assert "Entry number 39" in index.markdown
