@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from toolbelt.policy.patterns import glob
 
@@ -43,6 +44,17 @@ class Command:
         skippable = start > 1 and UNKNOWN not in "".join(self.words[:start])
         return [self._from(1), self._from(start)] if skippable else [self._from(1)]
 
+    @cached_property
+    def openings(self) -> frozenset[tuple[str, ...]]:
+        """The first none, one and two words of each spelling."""
+        pairs = [tuple(spelling.split(" ", 2)[:2]) for spelling in self.spellings]
+        return frozenset(pair[:length] for pair in pairs for length in range(3))
+
+    @cached_property
+    def open_after(self) -> frozenset[tuple[str, ...]]:
+        """The openings whose next word is unknown, and so could be any."""
+        return frozenset(words[:-1] for words in self.openings if words and UNKNOWN in words[-1])
+
     def _from(self, start: int) -> str:
         return " ".join([self.program, *self.words[start:]])
 
@@ -74,8 +86,8 @@ class CommandPattern:
         self._pieces = re.split(r"[*?]", self._text.removesuffix(" *"))
         self._open_ended = self._text.endswith("*")
         self._matches = glob(self._text, self._text.removesuffix(" *"))
-        self.program = None if re.search(r"[*?]", program) else program
-        """The only program that it can match, if there is just one."""
+        self.opening = tuple(takewhile(lambda word: not re.search(r"[*?]", word), [program, *arguments[:1]]))
+        """The literal words that it starts with, by which most commands pass it over."""
 
     def allows(self, command: Command) -> bool:
         return any(map(self._matches, command.allowable_spellings))

@@ -69,6 +69,7 @@ class _Compiled:
         self.path = patterns.path_matcher(rule.file_path) if rule.file_path else None
         self.host = patterns.host_matcher(rule.network_host) if rule.network_host else None
         self.command = CommandPattern(rule.command) if rule.command else None
+        self.opening = self.command.opening if self.command else ()
 
     def covers(self, tool: str | None, capability: Capability | None) -> bool:
         if tool is None:
@@ -125,19 +126,22 @@ class RuleSet:
 
 
 def _judge_one(rules: list[_Compiled], subject: Subject, path: str | None, host: Host) -> Decision:
-    reaching = (rule for rule in rules if rule.reaches(path, host))
+    reaching = (rule for rule in rules if not (rule.path or rule.host) or rule.reaches(path, host))
     if subject.shell_code is None:
         return next((rule.decision for rule in reaching), ALLOW)
     rules = list(reaching)
     first_on_commands = next((rule for rule in rules if rule.command), None)
     if first_on_commands is None:
         return rules[0].decision if rules else ALLOW
-    by_program: dict[str, list[_Compiled]] = {}
     decisions = []
     for command in subject.commands:
-        if (program := command.program) not in by_program:
-            by_program[program] = [r for r in rules if not r.command or r.command.program in (None, program)]
-        decisions.append(_judge_command(by_program[program], command))
+        openings, open_after = command.openings, command.open_after
+        near = [
+            rule
+            for rule in rules
+            if rule.opening in openings or (open_after and rule.opening[:1] in open_after)
+        ]
+        decisions.append(_judge_command(near, command))
         if not command.readable:
             decisions.append(
                 first_on_commands.ask_because("What this code runs cannot be told from its text")
