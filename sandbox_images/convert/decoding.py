@@ -5,4 +5,5 @@ from w3lib.encoding import html_to_unicode
 
 def decode(data: bytes, charset: str | None) -> tuple[str, str]:
     """The encoding that was used, and the text."""
-    return html_to_unicode(charset and f"text/plain; charset={charset}", data)
+    encoding, text = html_to_unicode(charset and f"text/plain; charset={charset}", data)
+    return encoding, text

@@ -28,13 +28,17 @@ def link(text: str, url: str) -> str:
 
 
 def table(rows: list[str]) -> str:
-    """Empty rows and columns are dropped, and titles above the header become paragraphs."""
-    rows = [row for row in rows if row.strip(_BLANK)]
+    """Empty rows and columns are dropped, and titles above the header become paragraphs.
+
+    `rows` is emptied on the way, so that a large table is never in memory twice.
+    """
+    rows[:] = [row for row in rows if row.strip(_BLANK)]
     if not rows:
         return ""
     start = _header_index(rows)
     titles = [_with_links(markup.line(row.replace(CELL, " "))) for row in rows[:start]]
-    return markup.blocks(*titles, "\n".join(_lines(_rectangle(rows[start:]))))
+    rows[:] = _rectangle(rows[start:])
+    return markup.blocks(*titles, "\n".join(_lines(rows)))
 
 
 def _header_index(rows: list[str]) -> int:
@@ -74,8 +78,10 @@ def _rectangle(rows: list[str]) -> list[str]:
 def _lines(rows: list[str]) -> Iterator[str]:
     yield _render(rows[:1])
     yield "|" + " --- |" * (rows[0].count(CELL) + 1)
-    for start in range(1, len(rows), _BATCH_ROWS):
-        yield _render(rows[start : start + _BATCH_ROWS])
+    rows[:] = rows[:0:-1]
+    while batch := rows[: -_BATCH_ROWS - 1 : -1]:
+        del rows[-_BATCH_ROWS:]
+        yield _render(batch)
 
 
 def _render(rows: list[str]) -> str:
