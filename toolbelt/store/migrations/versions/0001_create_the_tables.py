@@ -170,6 +170,23 @@ def upgrade() -> None:
         sa.UniqueConstraint("organization_id", "exported_name", name="server_tools_by_name"),
     )
     op.create_table(
+        "snapshots",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("organization_id", sa.String(), nullable=False),
+        sa.Column("workspace_key", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("size_bytes", sa.BigInteger(), nullable=True),
+        sa.Column("worker_id", sa.String(), nullable=True),
+        sa.Column("volume", sa.String(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("snapshots", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_snapshots_organization_id"), ["organization_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_snapshots_volume"), ["volume"], unique=False)
+        batch_op.create_index(batch_op.f("ix_snapshots_workspace_key"), ["workspace_key"], unique=False)
+
+    op.create_table(
         "stored_files",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
@@ -216,6 +233,16 @@ def upgrade() -> None:
         "workers",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("heartbeat_at", sa.Float(), nullable=False),
+        sa.Column("started_at", sa.Float(), nullable=False),
+        sa.Column("host", sa.String(), nullable=False),
+        sa.Column("pid", sa.Integer(), nullable=False),
+        sa.Column("queues", sa.String(), nullable=False),
+        sa.Column("engine_id", sa.String(), nullable=True),
+        sa.Column("max_workspaces", sa.Integer(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("running", sa.Integer(), nullable=False),
+        sa.Column("workspaces", sa.Integer(), nullable=False),
+        sa.Column("pool", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -226,10 +253,22 @@ def upgrade() -> None:
         sa.Column("workspace_id", sa.String(), nullable=False),
         sa.Column("worker_id", sa.String(), nullable=True),
         sa.Column("shell_directories", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("engine_id", sa.String(), nullable=True),
+        sa.Column("volume", sa.String(), nullable=True),
+        sa.Column("unsaved", sa.Boolean(), nullable=False),
+        sa.Column("unattended_since", sa.Float(), nullable=False),
+        sa.Column("save_id", sa.String(), nullable=True),
+        sa.Column("saved_at", sa.Float(), nullable=True),
+        sa.Column("saved_marker", sa.String(), nullable=True),
+        sa.Column("size_bytes", sa.BigInteger(), nullable=True),
+        sa.Column("notice", sa.String(), nullable=True),
         sa.PrimaryKeyConstraint("key"),
     )
     with op.batch_alter_table("workspaces", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_workspaces_organization_id"), ["organization_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_workspaces_save_id"), ["save_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_workspaces_volume"), ["volume"], unique=False)
         batch_op.create_index(batch_op.f("ix_workspaces_worker_id"), ["worker_id"], unique=False)
 
     op.create_table(

@@ -1,0 +1,54 @@
+"""The blobs behind snapshots."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+
+from toolbelt.blobs import blobs
+from toolbelt.errors import ToolError
+from toolbelt.installation import Installation
+from toolbelt.sandbox.settings import SandboxSettings
+from toolbelt.store import snapshots
+
+
+class Saves:
+    def __init__(self, installation: Installation) -> None:
+        self._database = installation.database
+        self._blobs = installation.part(blobs)
+        self._folder = f"snapshots/{installation.id}/"
+        self._max_bytes = 2 * SandboxSettings().workspace_disk_mb << 20
+
+    async def write(self, snapshot_id: str, archive: AsyncGenerator[bytes, None]) -> int:
+        async with aclosing(archive):
+            return await self._blobs.put(self._folder + snapshot_id, self._bounded(archive))
+
+    async def read(self, snapshot_id: str) -> AsyncGenerator[bytes, None]:
+        try:
+            async for piece in self._blobs.get(self._folder + snapshot_id):
+                yield piece
+        except FileNotFoundError:
+            raise ToolError(
+                "save_missing",
+                f"The workspace's files ({snapshot_id}) are not in this worker's blob store. "
+                "Every worker must have the same TOOLBELT_BLOB_URL",
+            ) from None
+
+    async def remove_unused(self, among: Sequence[str] | None = None) -> None:
+        for snapshot_id in await self._database.read(snapshots.unused, among):
+            await self._blobs.delete(self._folder + snapshot_id)
+            await self._database.run(snapshots.remove, snapshot_id)
+
+    async def remove_orphans(self) -> None:
+        """A worker that thaws can finish a blob whose row has been removed."""
+        stored = {blob.key async for blob in self._blobs.list(self._folder)}
+        known = {self._folder + snapshot_id for snapshot_id in await self._database.read(snapshots.ids)}
+        await self._blobs.delete(*stored - known)
+
+    async def _bounded(self, archive: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+        size = 0
+        async for piece in archive:
+            if (size := size + len(piece)) > self._max_bytes:
+                raise ToolError(
+                    "too_large",
+                    "The workspace is too far over TOOLBELT_WORKSPACE_DISK_MB to be saved. Delete some files",
+                )
+            yield piece

@@ -1,0 +1,192 @@
+"""One workspace that this worker holds the lease on."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from docker.errors import DockerException
+
+from toolbelt.errors import ToolError, Unavailable
+from toolbelt.identity import Owner
+from toolbelt.periodic import logged
+from toolbelt.queue.connection import RETRY_SECONDS
+from toolbelt.queue.queues import Queues
+from toolbelt.sandbox import engine_status
+from toolbelt.sandbox.workspace import Workspace
+from toolbelt.store import leases, recovery, snapshots
+from toolbelt.store.leases import LeaseLost
+from toolbelt.store.snapshots import Kind
+from toolbelt.store.workspaces import WorkspaceRow
+from toolbelt.tools.call import Call, Handoff
+from toolbelt.tools.definition import Place
+from toolbelt_workers.residence import Residence
+from toolbelt_workers.site import Site
+
+T = TypeVar("T")
+
+
+class Holding:
+    def __init__(self, site: Site, row: WorkspaceRow, on_gone: Callable[["Holding"], None]) -> None:
+        self.key = row.key
+        self.pins = 0
+        self.used_at = time.monotonic()
+        self.save_at = self.used_at + site.settings.save_seconds
+        self.closing = False
+        """No call may start here any more."""
+        self.gone = asyncio.Event()
+        self._site = site
+        self._on_gone = on_gone
+        self._residence = Residence(site, row)
+        self._turn = asyncio.Lock()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._told: list[str] = []
+        """The calls that were given the row's notice."""
+
+    def __enter__(self) -> None:
+        self.pins += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.pins -= 1
+        self.used_at = time.monotonic()
+        self.save_at = min(self.save_at, self.used_at + self._site.settings.save_seconds)
+
+    @property
+    def started(self) -> bool:
+        return self._residence.workspace is not None
+
+    async def open(self, call: Call) -> Workspace:
+        workspace = self._residence.warm
+        if not workspace or self.closing:
+            workspace = await self._start(call)
+        if self._residence.row.notice:
+            await self.confirm_notice()
+        if notice := self._residence.row.notice:
+            call.notices.append(notice)
+            self._told.append(call.id)
+        return workspace
+
+    async def confirm_notice(self) -> None:
+        """A notice is repeated until a recorded result has it, since a call can die with its worker."""
+        residence = self._residence
+        if self._told and (notice := residence.row.notice):
+            told = await self._site.commit(leases.clear_notice, residence.lease, notice, self._told[-200:])
+            if told and residence.row.notice == notice:
+                residence.row.notice, self._told = None, []
+
+    async def save(self) -> None:
+        """Look less and less often at a workspace that is neither called nor changing."""
+        interval_seconds = self._site.settings.save_seconds
+        self.save_at = float("inf")
+        with logged("workspace_not_saved", workspace_key=self.key):
+            async with self._site.saving:
+                if not await self._alone(self._residence.save):
+                    interval_seconds = max(interval_seconds, time.monotonic() - self.used_at)
+        self.save_at = min(self.save_at, time.monotonic() + interval_seconds)
+
+    async def snapshot(self) -> str:
+        async def take() -> str:
+            await self._residence.save(Kind.REQUESTED)
+            return str(self._residence.row.save_id)
+
+        return await self._alone(take)
+
+    async def restore(self, snapshot_id: str) -> None:
+        await self._site.database.run(snapshots.find, self.key, snapshot_id)
+        await self._alone(lambda: self._residence.restore(snapshot_id))
+
+    async def fork(self, target: Owner) -> None:
+        async def copy() -> None:
+            await self._residence.save()
+            cap = self._site.settings.max_workspaces
+            await self._site.database.run(snapshots.fork, self._residence.lease, target, cap)
+
+        await self._alone(copy)
+
+    async def delete(self) -> None:
+        site, residence = self._site, self._residence
+
+        async def remove() -> None:
+            self.closing = True
+            try:
+                kept = await site.database.read(snapshots.ids, self.key)
+                await site.commit(snapshots.delete_workspace, residence.lease)
+                await residence.stop()
+                await residence.remove_volume(residence.row.volume)
+                await site.saves.remove_unused([*kept, residence.row.save_id or ""])
+            finally:
+                await self._let_go(saved=False)
+
+        await self._alone(remove)
+
+    async def release(self) -> None:
+        """Stop the sandboxes, save, and give up the lease. Call it only with `closing` set."""
+        residence, saved = self._residence, False
+        async with self._turn:
+            if self.gone.is_set():
+                return
+            with logged("workspace_not_saved", workspace_key=self.key):
+                await self.confirm_notice()
+                if residence.workspace:
+                    async with self._site.saving:
+                        await residence.save()
+                    saved = True
+            await self._let_go(saved)
+
+    async def drop(self) -> None:
+        """Stop at once, when the lease or the engine is lost or time is up."""
+        self.closing = True
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        with logged("sandbox_not_removed"):
+            await self._residence.stop()
+        self._forget()
+
+    async def _start(self, call: Call) -> Workspace:
+        try:
+            return await self._alone(self._residence.ensure)
+        except (ToolError, Unavailable) as error:
+            lost = isinstance(error, LeaseLost | Unavailable)
+            if not lost and await engine_status.answers(self._site.containers.client):
+                raise
+        # Nothing has run, so the call goes back to the queue for whoever holds the workspace next.
+        await asyncio.sleep(RETRY_SECONDS)
+        raise Handoff(Place.SANDBOX, call.staged or "")
+
+    async def _alone(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Take a turn, in a task that only `drop` can cancel, so the row and the volume stay in step."""
+
+        async def in_turn() -> T:
+            async with self._turn:
+                if self.closing:
+                    raise LeaseLost
+                try:
+                    return await work()
+                except (DockerException, OSError) as error:
+                    message = f"The workspace's engine or blob store failed: {error!r}"
+                    raise ToolError("sandbox_unavailable", message) from error
+
+        task = asyncio.create_task(in_turn())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise LeaseLost
+        return task.result()
+
+    async def _let_go(self, saved: bool) -> None:
+        site, residence = self._site, self._residence
+        with logged("sandbox_not_removed"):
+            await residence.stop()
+        await site.commit(leases.release, residence.lease, saved)
+        self._forget()
+        for routed in await site.database.read(
+            recovery.due_in_workspace, residence.row.organization_id, self.key
+        ):
+            site.installation.part(Queues).enqueue(routed)
+
+    def _forget(self) -> None:
+        if not self.gone.is_set():
+            self.gone.set()
+            self._on_gone(self)
