@@ -152,6 +152,7 @@ def test_a_denied_command_is_found_however_it_is_written(code):
         "cat <<-EOF\n\t$(rm x)\n\tEOF",
         "echo `echo \\`rm x\\``",
         "if then",
+        "x=[\\[ rm ]]",
         'echo "$\\\n(rm x)"',
         "A=b\\\nc rm x",
         "A\\\n=b rm x",

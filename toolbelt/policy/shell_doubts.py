@@ -11,7 +11,7 @@ _SUBSTITUTION = re.compile(r"`|\$[(\[{]")
 _BLANKS = re.compile(rb"(?:[ \t]|\\\n)*")
 _BLANK_LINES = re.compile(rb"(?:[ \t\n]|\\\n)*")
 _LINE_END = re.compile(rb"[ \t]*\n|[ \t]+#")
-_CONTINUED = re.compile(rb"\\\n\S")
+_WORD_END = re.compile(rb"(?:\\\n)*(?:[ \t\n;&|)<>`]|\Z)")
 _ON_ONE_LINE = {
     "command",
     "concatenation",
@@ -53,7 +53,7 @@ def read_alike(node: Node, children: list[Node], source: bytes) -> bool:
             return "$\\" not in text_of(node).replace('$\\"', "")
         case "concatenation" if any(child.type == "``" for child in children):
             return False
-        case "variable_assignment" if _CONTINUED.match(source, node.end_byte):
+        case "variable_assignment" if not _WORD_END.match(source, node.end_byte) or "=\\\n" in text_of(node):
             return False
         case "heredoc_body" | "raw_string":
             return True
