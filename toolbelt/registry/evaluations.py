@@ -19,7 +19,7 @@ import jsonschema_rs
 
 CPU_SECONDS = 2
 MEMORY_BYTES = 2**30
-MAPPING_OPERATIONS = 20_000_000
+MAPPING_OPERATIONS = 4_000_000
 
 # Without the library's extensions, whose names (`type`, `values`, `timestamp`) are common field names.
 _engine = datalogic_py.Engine(templating=True, families=[])
