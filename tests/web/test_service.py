@@ -69,9 +69,9 @@ def test_loopback_is_closed_to_every_tool_unless_trusted(trusted_user, user, sit
 
 
 def test_a_redirect_to_a_host_that_the_policy_denies_is_refused(trusted_user, site):
-    rules = [{"networkHost": "127.0.0.1", "action": "allow"}, {"networkHost": "localhost", "action": "deny"}]
+    rules = [{"networkHost": "127.0.0.1", "action": "allow"}, {"networkHost": "127.0.0.2", "action": "deny"}]
     assert trusted_user.put("/api/v1/policy", json={"rules": rules}).status_code == 200
-    with Site("localhost") as denied:
+    with Site(address="127.0.0.2") as denied:
         site.routes["/"] = redirect(denied.url)
         for tool in ("http.get", "web_fetch"):
             assert trusted_user.execute(tool, {"url": site.url}).status_code == 403
