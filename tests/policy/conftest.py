@@ -20,7 +20,7 @@ class Site(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        self.server.requests.append((self.path, dict(self.headers), body))
+        self.server.requests.append((self.path, {k.lower(): v for k, v in self.headers.items()}, body))
         status, headers, content = self.server.replies.get(self.path, lambda: (200, {}, {}))()
         payload = json.dumps(content).encode()
         self.send_response(status)
