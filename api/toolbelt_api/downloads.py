@@ -14,7 +14,7 @@ from toolbelt.identity import Owner
 from toolbelt.stored_files import Kind, StoredFile, StoredFiles
 
 ANY_BYTES = "application/octet-stream"
-BINARY: dict[str, Any] = {"content": {ANY_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
+BINARY: dict[str, Any] = {"content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
 """For the OpenAPI description."""
 
 _ACTIVE_TYPE = re.compile(r"html|script|css|xsl|wasm|[/+]xml\b|^multipart/", re.I)

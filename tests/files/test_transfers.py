@@ -26,6 +26,11 @@ def new_blobs(service):
     return lambda: blobs() - before
 
 
+def link(artifact):
+    """The path and query, so that a wrong public URL cannot send a test to another server."""
+    return httpx.URL(artifact["url"]).raw_path.decode()
+
+
 def begin(user, line, headers="", body=b""):
     """A request that the test can walk away from."""
     connection = socket.create_connection((user.base_url.host, user.base_url.port))
@@ -84,7 +89,7 @@ def test_a_transfer_waits_for_approval_like_any_call(ada, new_blobs):
     ada.put("/api/v1/policy", json={"rules": [{"tool": "file.*", "action": "ask"}]})
     assert approved(ada.put(f"{FILES}/f", content=b"bytes"))["written"]
     assert not new_blobs()
-    assert ada.get(approved(ada.get(f"{FILES}/f"))["artifact"]["url"]).content == b"bytes"
+    assert ada.get(link(approved(ada.get(f"{FILES}/f"))["artifact"])).content == b"bytes"
 
 
 def test_an_upload_belongs_to_its_user_until_it_is_deleted(service, ada, new_blobs):
@@ -146,13 +151,14 @@ def test_a_bad_upload_is_refused_and_nothing_is_kept(shared_user, new_blobs, req
 def test_an_artifacts_url_opens_without_a_key_and_only_as_signed(ada):
     code = "mkdir -p outputs; echo '<script>' > outputs/a.svg; echo > outputs/b.txt"
     first, second = ada.result("code_execution", language="bash", code=code)["artifacts"]
-    with httpx.Client(trust_env=False) as anyone:
-        response = anyone.get(first["url"])
+    url = link(first)
+    with httpx.Client(base_url=ada.base_url, trust_env=False) as anyone:
+        response = anyone.get(url)
         assert (response.content, response.headers["x-content-type-options"]) == (b"<script>\n", "nosniff")
         assert response.headers["content-type"] == "application/octet-stream"
-        assert anyone.get(first["url"].partition("?")[0]).status_code == 401
-        assert anyone.get(first["url"].replace("expires=", "expires=9")).status_code == 403
-        assert anyone.get(first["url"].replace(first["id"], second["id"])).status_code == 403
-        assert anyone.delete(first["url"]).status_code == 401
-        assert ada.delete(first["url"]).status_code == 200
-        assert anyone.get(first["url"]).status_code == 404
+        assert anyone.get(url.partition("?")[0]).status_code == 401
+        assert anyone.get(url.replace("expires=", "expires=9")).status_code == 403
+        assert anyone.get(url.replace(first["id"], second["id"])).status_code == 403
+        assert anyone.delete(url).status_code == 401
+        assert ada.delete(url).status_code == 200
+        assert anyone.get(url).status_code == 404
