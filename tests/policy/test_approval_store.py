@@ -1,15 +1,18 @@
-"""The races that each database must settle."""
+"""Approvals on each database, with no processes."""
 
 import asyncio
+import json
 from contextlib import suppress
 
 import pytest
 
 from toolbelt.errors import Conflict, OverCap
 from toolbelt.identity import Caller, Role
+from toolbelt.policy import webhook
 from toolbelt.policy.engine import Decision
 from toolbelt.policy.service import Policies
 from toolbelt.store import approvals, audit_trail, executions, webhooks
+from toolbelt.store import policies as stored
 from toolbelt.store.approvals import State
 from toolbelt.store.audit_trail import Filter, Position
 from toolbelt.tools.native import find_native
@@ -63,3 +66,16 @@ async def test_pending_approvals_are_capped(installation, monkeypatch):
     assert (await ask(policies)).id == (await ask(policies)).id
     with pytest.raises(OverCap):
         await ask(policies, '{"a": 1}')
+
+
+async def test_a_failing_webhook_is_given_up_after_its_last_retry(installation, site, monkeypatch):
+    monkeypatch.setenv("TOOLBELT_TRUSTED_HOSTS", "127.0.0.1")
+    monkeypatch.setattr(webhook, "RETRY_SECONDS", (0, 0))
+    site.requests.clear()
+    site.replies["/down"] = lambda: (503, {}, {})
+    encrypted = installation.cipher.encrypt(json.dumps({"url": f"{site.url}/down", "secret": "whsec_YWJj"}))
+    await installation.database.run(stored.put, ADMIN, [], encrypted, None)
+    await ask(Policies(installation))
+    for _ in range(5):
+        await webhook.deliver_due(installation)
+    assert len(site.seen("/down")) == 3

@@ -11,6 +11,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.policy.steps import approval, ask, decide, set_rules, verdict
 from tests.stack import Stack, User, eventually, free_port, stop
+from toolbelt.errors import SetupError
+from toolbelt.identity import Caller, Role
+from toolbelt.store import approvals
+from toolbelt_api.jwts import Verifier
 
 ISSUER, AUDIENCE, SECRET = "https://issuer.test", "toolbelt", "a-shared-secret-of-at-least-32-bytes"
 KEYS = {name: ec.generate_private_key(ec.SECP256R1()) for name in ("first", "second", "unlisted")}
@@ -73,9 +77,6 @@ def test_an_approval_survives_kills_before_and_after_it_is_granted_and_runs_once
 
 
 def test_an_approval_that_was_committed_but_never_enqueued_still_runs(stack):
-    from toolbelt.identity import Caller, Role
-    from toolbelt.store import approvals
-
     user = stack.user()
     set_rules(user, {"action": "ask"})
     asked = ask(user, "echo", {"a": 1})
@@ -192,3 +193,11 @@ def test_the_providers_keys_are_cached_and_follow_a_rotation(stack, site):
 
 def test_jwts_are_refused_where_none_are_configured(service):
     assert status(service, token()) == status(service, "a.b.c") == 401
+
+
+@pytest.mark.parametrize(("name", "value"), [("AUDIENCE", ""), ("ISSUER", ""), ("SECRET", "x" * 31)])
+def test_weak_jwt_settings_are_refused(monkeypatch, name, value):
+    for setting, text in ({"AUDIENCE": AUDIENCE, "ISSUER": ISSUER, "SECRET": SECRET} | {name: value}).items():
+        monkeypatch.setenv(f"TOOLBELT_JWT_{setting}", text)
+    with pytest.raises(SetupError, match=f"TOOLBELT_JWT_{name}"):
+        Verifier(None)

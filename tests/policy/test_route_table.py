@@ -14,7 +14,7 @@ from tests.policy.steps import ask, set_rules
 from toolbelt_api.app import create_app
 
 PUBLIC = r"(GET|HEAD) /(healthz|readyz|openapi\.json|docs|docs/oauth2-redirect|console.*|)"
-OPERATOR_ONLY = r"GET /(metrics|api/admin/workers)"
+OPERATOR_ONLY = r"GET /metrics"
 ROLES = {
     "approver": r"\w+ /api/beta/approvals.*",
     "agent": r"\w+ /(mcp|api/(tools|executions|workspaces|uploads|artifacts|policy/check)(/.*)?)"
@@ -106,7 +106,7 @@ def victim(service):
 
 def belongings(routes, victim):
     """What the victim sees of each thing. Reading a file is itself a call, so listings of calls change."""
-    changing = r".*/(events|executions|audit|workspaces|keys|overview)|GET /mcp|" + OPERATOR_ONLY
+    changing = r".*/(events|executions|audit|workspaces|keys|workers)|GET /mcp|" + OPERATOR_ONLY
     readable = [route for route in routes if route.method == "GET" and not route.matches(changing)]
     responses = [route.send(victim.user, victim) for route in readable]
     assert [response.note for response in responses if not response.is_success] == []
