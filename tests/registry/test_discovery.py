@@ -9,7 +9,7 @@ from openai.types.responses import FunctionToolParam
 from pydantic import TypeAdapter
 
 from tests.registry.project import Project
-from toolbelt.tools.export import exported_name
+from toolbelt.tools.export import exported_name, exported_schema
 
 TOOLS = {
     "get_weather": "Look up the current weather for a city",
@@ -121,3 +121,13 @@ def test_exported_names_are_legal_and_distinct(ids):
     names = {exported_name(id) for id in ids}
     assert len(names) == len(ids)
     assert all(re.fullmatch("[A-Za-z0-9_-]{1,48}", name) for name in names)
+
+
+def test_an_exported_schema_is_a_plain_object_whatever_a_server_sent():
+    sent = {
+        "anyOf": 5,
+        "oneOf": [True, {"properties": []}],
+        "properties": {"a": True, "b": False},
+        "required": 1,
+    }
+    assert exported_schema(sent) == {"type": "object", "properties": {"a": {}}, "required": []}

@@ -62,7 +62,7 @@ async def test_the_python_client_lists_and_calls(user, mode):
     async with host(user, mode, workspace_id="chosen") as client:
         names = [tool.name for tool in (await client.list_tools()).tools]
         assert {"bash", "file_read", "tool_search", "tool_call", "execution_wait"} <= set(names)
-        ran = await client.call_tool("bash", {"command": "echo hi | tee f; exit 3"})
+        ran = await client.call_tool("bash", {"command": "echo hi | tee f; (exit 3)"})
         assert (ran.is_error, ran.structured_content["stdout"]) == (False, "hi\n")
         assert json.loads(ran.content[0].text) == ran.structured_content
         for name, error in (("bash", "Missing 'command' argument"), ("nope", "Unknown tool: 'nope'")):

@@ -107,3 +107,10 @@ def test_an_action_whose_name_is_taken_gets_another(project, upstream):
         assert project.execute(tool["name"], {"a": 1, "b": 2})["success"]
     assert [call["name"] for call in upstream.calls] == ["add", "search", LONG_ACTION]
     assert json.loads(upstream.requests[0]["body"]) == {"a": 1, "b": 2}
+
+
+def test_context_values_that_are_also_protocol_words_break_nothing(project):
+    project.mcp()
+    context = {"format": "text", "mode": "whoami", "sort": "name"}
+    assert project.found("credentials", tool_context=context) == ["wiki_whoami"]
+    assert project.execute("wiki_whoami", tool_context=context)["result"]["content"][0]["type"] == "text"

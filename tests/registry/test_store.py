@@ -13,9 +13,7 @@ ADMIN = Caller("key", "org", Role.ADMIN)
 
 
 def draft(name):
-    definition = tools.Definition(id="", name="")
-    definition.define(name, {"description": "\0"}, "sealed")
-    return definition
+    return tools.Definition.new(name, {"description": "\0"}, "sealed")
 
 
 async def test_a_project_from_its_first_tool_to_its_last(installation, monkeypatch):

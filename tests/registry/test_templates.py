@@ -60,5 +60,5 @@ def test_the_credential_inside_a_header_is_masked_too(header, echoed):
 
 def test_ordinary_headers_leave_an_output_alone():
     headers = {"Accept": "application/json", "X-Api-Version": "2022-11-28", "X-Page": "2", "X-Debug": "true"}
-    output = {"type": "application/json", "date": "2022-11-28", "n": 2, "ok": "true", "word": "production"}
+    output = {"type": "application/json", "date": "2022-11-28", "n": 2, "ok": "true", "prod": "production"}
     assert credentials(headers, None, {"env": "prod"}).mask.json(output) == output

@@ -22,13 +22,13 @@ class Mask:
             {spelling for s in kept for spelling in _spellings(s)}, key=len, reverse=True
         )
 
-    def text(self, text: str) -> str:
+    def text(self, text: str, *, short_words: bool = True) -> str:
         for spelling in self._spellings:
             if spelling not in text:
                 continue
             if len(spelling) >= _MIN_INSIDE_WORD_LENGTH:
                 text = text.replace(spelling, MASK)
-            else:
+            elif short_words:
                 text = re.sub(rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])", MASK, text)
         return text
 
@@ -50,7 +50,7 @@ class Mask:
         if isinstance(value, list):
             return [self._walk(item) for item in value]
         if isinstance(value, dict):
-            return {self.text(key): self._walk(item) for key, item in value.items()}
+            return {self.text(key, short_words=False): self._walk(item) for key, item in value.items()}
         return MASK if str(value) in self._spellings else value
 
 

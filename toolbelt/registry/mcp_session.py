@@ -58,7 +58,7 @@ class McpSession:
 
     async def actions(self, gate: Gate) -> list[dict[str, Any]]:
         self._actions = await self._use(gate, _list)
-        return list(self._credentials.mask.json(list(self._actions.values())))
+        return [self._masked(action, "name") for action in self._actions.values()]
 
     async def call(self, gate: Gate, action: str, arguments: dict[str, Any]) -> dict[str, Any] | None:
         """None if the server has no such tool."""
@@ -71,7 +71,13 @@ class McpSession:
         result = await self._use(gate, lambda client: client.call_tool(action, given))
         fields = {"content", "structured_content", "is_error"}
         reply = result.model_dump(mode="json", by_alias=True, exclude_none=True, include=fields)
-        return dict(self._credentials.mask.json(reply))
+        blocks = [self._masked(block, "type") for block in reply.pop("content")]
+        return {"content": blocks} | self._masked(reply, "isError")
+
+    def _masked(self, fields: dict[str, Any], kept: str) -> dict[str, Any]:
+        """The protocol's own words stay, even if a context value happens to be one of them."""
+        mask = self._credentials.mask
+        return {name: value if name == kept else mask.json(value) for name, value in fields.items()}
 
     async def _use(self, gate: Gate, request: Callable[[Client], Awaitable[T]]) -> T:
         self._wire.guarded.gate = gate
@@ -112,9 +118,9 @@ class McpSession:
             return http
 
         streams = (
-            sse_client(self._url, httpx_client_factory=same_client, max_sse_event_size=MAX_BODY_BYTES)
+            sse_client(self._url, httpx_client_factory=same_client, max_sse_event_size=None)
             if self._wire.legacy
-            else streamable_http_client(self._url, http_client=http, max_sse_event_size=MAX_BODY_BYTES)
+            else streamable_http_client(self._url, http_client=http, max_sse_event_size=None)
         )
         # Checking results would run the server's own schemas and patterns in this process.
         async with Client(
@@ -149,7 +155,9 @@ async def _list(client: Client) -> dict[str, dict[str, Any]]:
     fields, cursor = {"name", "description", "input_schema"}, None
     for _ in range(MAX_PAGES):
         page = await client.list_tools(cursor=cursor)
-        actions |= {tool.name: tool.model_dump(by_alias=True, include=fields) for tool in page.tools}
+        actions |= {
+            tool.name: tool.model_dump(mode="json", by_alias=True, include=fields) for tool in page.tools
+        }
         if len(actions) > MAX_ACTIONS:
             break
         if not (cursor := page.next_cursor):
@@ -163,6 +171,7 @@ class _Wire(httpx2.AsyncBaseTransport):
     def __init__(self, guarded: GuardedTransport, hang_up: Callable[[], None]) -> None:
         self.guarded, self.hang_up = guarded, hang_up
         self.legacy = False
+        self.received_bytes = 0
         self.status: int | None = None
         self.error: ToolError | None = None
 
@@ -171,6 +180,7 @@ class _Wire(httpx2.AsyncBaseTransport):
         if listening and not self.legacy:
             return httpx2.Response(405)  # Nothing here wants the server's unprompted messages.
         request.headers["accept-encoding"] = "identity"
+        self.received_bytes = 0
         try:
             response = await self.guarded.handle_async_request(request)
         except ToolError as error:
@@ -185,16 +195,16 @@ class _Wire(httpx2.AsyncBaseTransport):
 
 
 class _Body(httpx2.AsyncByteStream):
-    """Bounds a reply. The legacy transport's one long stream is bounded by the SDK, per event."""
+    """Bounds what arrives between one request and the next, on either transport."""
 
     def __init__(self, stream: Any, wire: _Wire, listening: bool) -> None:
         self._stream, self._wire, self._listening = stream, wire, listening
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
         try:
             async for chunk in self._stream:
-                if not self._listening and (size := size + len(chunk)) > MAX_BODY_BYTES:
+                self._wire.received_bytes += len(chunk)
+                if self._wire.received_bytes > MAX_BODY_BYTES:
                     limit = f"{MAX_BODY_BYTES >> 20} MB"
                     raise ToolError("too_large", f"The MCP server's reply is over {limit}. Ask for less")
                 yield chunk

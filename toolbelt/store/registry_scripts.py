@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select
 
 from toolbelt.errors import BadRequest, Forbidden, NotFound
 from toolbelt.identity import Caller
-from toolbelt.registry.names import is_id, new_id
+from toolbelt.registry.names import is_id
 from toolbelt.store import audit, organizations, registry_projects
 from toolbelt.store.registry_tools import Definition
 
@@ -25,7 +25,7 @@ def create(session: Session, caller: Caller, draft: Definition) -> ScriptRow:
     _begin_change(session, caller)
     owner = {"organization_id": caller.organization_id}
     registry_projects.check_room(session, ScriptRow, MAX_SCRIPTS, "server-side tools", **owner)
-    row = ScriptRow(**draft.model_dump() | {"id": new_id("tool")} | owner)
+    row = ScriptRow(**draft.model_dump() | owner)
     _check_name(session, row)
     session.add(row)
     audit.record(session, caller, "server_tool.create", row.id, {"name": row.name})

@@ -30,6 +30,13 @@ class Definition(Entry):
     fingerprint: str = ""
     """New after every change."""
 
+    @classmethod
+    def new(cls, name: str, definition: Mapping[str, Any], sealed: str | None) -> "Definition":
+        draft = cls(id=new_id("tool"), name=name)
+        draft.define(name, definition, sealed)
+        draft.updated_at = draft.created_at
+        return draft
+
     def define(self, name: str, definition: Mapping[str, Any], sealed: str | None) -> None:
         self.name, self.exported_name = name, exported_name(name)
         self.definition, self.secrets = json.dumps(definition), sealed
@@ -72,7 +79,7 @@ def create(session: Session, caller: Caller, project_id: str, type: str, draft: 
     registry_projects.check_room(
         session, ToolRow, MAX_TOOLS_PER_PROJECT, "tools in a project", project_id=project_id
     )
-    row = ToolRow(**draft.model_dump() | {"id": new_id("tool")}, project_id=project_id, type=type)
+    row = ToolRow(**draft.model_dump(), project_id=project_id, type=type)
     _check_name(session, row)
     session.add(row)
     audit.record(session, caller, "tool.create", row.id, {"name": row.name, "project_id": project_id})

@@ -37,9 +37,22 @@ def is_shortened(name: str) -> bool:
 def exported_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """Model APIs want a plain object at the root. A call is still checked against the whole schema."""
     kept = {key: value for key, value in schema.items() if key not in _ROOT_KEYWORDS_REFUSED}
-    branches = [b for key in ("allOf", "anyOf", "oneOf") for b in schema.get(key, ()) if isinstance(b, dict)]
-    properties = {k: v for part in (*branches, schema) for k, v in part.get("properties", {}).items()}
+    branches = [branch for key in ("allOf", "anyOf", "oneOf") for branch in _member(schema, key, list)]
+    properties = {
+        name: value if isinstance(value, dict) else {}
+        for part in (*branches, schema)
+        for name, value in _member(part, "properties", dict).items()
+        if value is not False
+    }
+    if "required" in kept:
+        kept["required"] = [name for name in _member(schema, "required", list) if isinstance(name, str)]
     return kept | {"type": "object", "properties": properties}
+
+
+def _member(schema: Any, keyword: str, kind: type) -> Any:
+    """An MCP server's schema may hold anything, and one bad entry makes a host refuse the whole list."""
+    value = schema.get(keyword) if isinstance(schema, dict) else None
+    return value if isinstance(value, kind) else kind()
 
 
 def export(tools: Iterable[Tool[Any, Any]], format: Format | str) -> list[dict[str, Any]]:

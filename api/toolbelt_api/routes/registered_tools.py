@@ -71,8 +71,7 @@ async def create_tool(
     key: IdempotencyKey = None,
 ) -> Response:
     await installation.part(evaluator).check(caller.organization_id, body.parameters, body.output_mapping)
-    draft = Definition(id="", name="")
-    draft.define(body.name, body.model_dump(), seal(installation.cipher, body.target.headers))
+    draft = Definition.new(body.name, body.model_dump(), seal(installation.cipher, body.target.headers))
 
     def create(session: Session) -> RegisteredTool:
         return _view(registry_tools.create(session, caller, project_id, body.type, draft))

@@ -41,8 +41,7 @@ async def create_server_tool(
     key: IdempotencyKey = None,
 ) -> Response:
     await installation.part(evaluator).check(caller.organization_id, body.parameters)
-    draft = Definition(id="", name="")
-    draft.define(body.name, body.model_dump(), seal(installation.cipher, body.env))
+    draft = Definition.new(body.name, body.model_dump(), seal(installation.cipher, body.env))
 
     def create(session: Session) -> ServerTool:
         return _view(registry_scripts.create(session, caller, draft))
