@@ -54,6 +54,7 @@ class _Connection:
         self.key = key
         self.socket = socket
         self.http = httpcore2.AsyncHTTP11Connection(origin, socket)
+        self.http.READ_NUM_BYTES = 1 << 18
 
 
 class Connections:

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from toolbelt.web.web import SearchResult
 
@@ -15,6 +17,7 @@ _SNIPPET_CHARACTERS = 300
 # Thai, Japanese and Chinese put no spaces between words, so each character counts as one.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[{_UNSPACED}]")
+_INSIDE_WORD = re.compile(rf"[^\W_{_UNSPACED}]{{2}}")
 _FILLER = frozenset(_WORD.findall("a an and are do does for how in is it of on or the to was what with"))
 
 
@@ -37,12 +40,13 @@ def terms_of(query: str) -> list[str]:
 
 def rank(pages: list[Page], terms: list[str]) -> list[SearchResult]:
     """Pages with more of the terms come first, then those where rare terms are frequent or in the title."""
-    places = [{term: _places(page.text, term) for term in terms} for page in pages]
+    places = [_places(page.text, terms) for page in pages]
     rarity = {term: math.log(1 + len(pages) / (1 + sum(bool(p[term]) for p in places))) for term in terms}
 
     def score(entry: tuple[Page, dict[str, list[int]]]) -> tuple[int, float]:
         page, found = entry
-        counts = {term: len(found[term]) + 5 * len(_places(page.title, term)) for term in terms}
+        in_title = _places(page.title, terms)
+        counts = {term: len(found[term]) + 5 * len(in_title[term]) for term in terms}
         half = 1 + len(page.text) / 20_000
         return sum(map(bool, counts.values())), sum(rarity[t] * n / (n + half) for t, n in counts.items())
 
@@ -52,11 +56,17 @@ def rank(pages: list[Page], terms: list[str]) -> list[SearchResult]:
     ]
 
 
-def _places(text: str, term: str) -> list[int]:
-    # The literal comes first and the look-behind after it, which lets the engine skip ahead.
-    boundary = "" if re.match(f"[{_UNSPACED}]", term) else rf"(?<![^\W_{_UNSPACED}]{term})"
-    matches = re.finditer(term + boundary, text.lower())
-    return [match.start() for _, match in zip(range(50), matches, strict=False)]
+def _places(text: str, terms: list[str]) -> dict[str, list[int]]:
+    text = text.lower()
+    return {term: list(islice(_word_starts(text, term), 50)) for term in terms}
+
+
+def _word_starts(text: str, term: str) -> Iterator[int]:
+    """Compiling a pattern for each term would cost more than the search."""
+    place = -1
+    while (place := text.find(term, place + 1)) >= 0:
+        if not (place and _INSIDE_WORD.match(text, place - 1)):
+            yield place
 
 
 def _snippet(text: str, found: dict[str, list[int]]) -> str:
