@@ -46,7 +46,8 @@ class Caller:
         self.workspace_id = workspace_id
 
     def post(self, path: str, body: Any, **headers: str) -> Any:
-        self._connection.request("POST", path, json.dumps(body).encode(), self._headers | headers)
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self._connection.request("POST", path, content, self._headers | headers)
         return json.loads(self._connection.getresponse().read())
 
     def call(self, tool: str, args: dict[str, Any], **body: Any) -> Any:

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import sys
 import time
 from contextlib import suppress
 from typing import Any
 
 from toolbelt.caps import CallCaps
 from toolbelt.errors import BadRequest, NotFound, PolicyDenied, ToolError, Unauthorized, Unavailable
-from toolbelt.identity import DEFAULT, Caller, Owner
+from toolbelt.identity import DEFAULT, Caller, Owner, Role
 from toolbelt.installation import Installation
 from toolbelt.policy.service import policies
 from toolbelt.queue.notices import Notices, Topic, Watch
@@ -24,6 +25,7 @@ from toolbelt.tools.call import Outcome
 from toolbelt.tools.definition import Place, Tool
 from toolbelt.tools.scope import Scope
 
+MAINTENANCE_START_SECONDS = 60
 MISSING_USER = "Unauthorized: name the end user in the x-allternit-user-id header"
 
 
@@ -67,6 +69,15 @@ class Gateway:
         return await self._accept(
             _draft(caller, request, idempotency_key, detached=True), caller, request, tool
         )
+
+    async def maintain(self, owner: Owner, operation: str, timeout_seconds: float) -> Execution:
+        """Run one of the operator's own operations on a workspace. No route leads here, and no policy applies."""
+        operator = Caller("operator", owner.organization_id, Role.ADMIN, owner.user_id)
+        draft = _draft(operator, ExecuteRequest(tool=operation, workspace_id=owner.workspace_id), None, False)
+        draft.place, draft.timeout_seconds = Place.SANDBOX.value, timeout_seconds
+        draft.start_by += MAINTENANCE_START_SECONDS
+        self._queues.enqueue(await self._database.step(_add, draft, sys.maxsize))
+        return await self.wait(draft.id, float("inf"))
 
     async def find(self, caller: Caller, execution_id: str) -> Execution:
         """An admin sees the organisation's executions, and anyone else only their user's."""

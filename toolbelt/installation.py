@@ -43,7 +43,7 @@ class Installation:
         try:
             (schema.migrate if migrate or self.database.is_sqlite else schema.check)(self.database)
             with self.database.transaction() as session:
-                self.id, self._signing_key = _identify(session, keys, new_operator_key)
+                self.id, self._signing_key = identify(session, keys, new_operator_key)
         except Unavailable as error:
             raise SetupError(f"The database does not answer: {error.__cause__}") from None
         self._parts: dict[Callable[[Installation], Any], Any] = {}
@@ -78,7 +78,7 @@ def prepare(settings: Settings, *, new_operator_key: bool = False) -> Installati
     return installation
 
 
-def _identify(session: Session, keys: Credentials, new_operator_key: bool) -> tuple[str, bytes]:
+def identify(session: Session, keys: Credentials, new_operator_key: bool) -> tuple[str, bytes]:
     operator_key_digest = hashlib.sha256(keys.operator_key.encode()).hexdigest()
     new = InstallationRow(
         id=secrets.token_hex(6),

@@ -51,7 +51,8 @@ class Database:
         return await self._batcher.read(lambda link: function(link, *args, **kw))
 
     @contextmanager
-    def transaction(self, *, write: bool = True) -> Iterator[Session]:
+    def transaction(self, *, write: bool = True, long: bool = False) -> Iterator[Session]:
+        """A `long` one may pause between statements, and if it only reads it sees a single moment."""
         try:
             with (
                 Session(self.engine, expire_on_commit=False) as session,
@@ -60,6 +61,11 @@ class Database:
             ):
                 if self.is_sqlite:
                     session.connection().exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                elif long:
+                    execute = session.connection().exec_driver_sql
+                    if not write:
+                        execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                    execute("SET LOCAL idle_in_transaction_session_timeout = 0")
                 yield session
         except sqlalchemy.exc.OperationalError as error:
             raise Unavailable(UNREACHABLE) from error.orig

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field, Session, SQLModel
 
 import toolbelt.store
 from toolbelt.errors import SetupError
@@ -61,13 +61,16 @@ def migrate(database: Database) -> None:
         return
     if current and current > HEAD:
         raise _mismatch(current)
+    with database.transaction(long=True) as session:
+        if not database.is_sqlite:
+            session.connection().exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('toolbelt'))")
+        upgrade(session, "head")
+
+
+def upgrade(session: Session, revision: str) -> None:
     from alembic import command
 
-    with database.transaction() as session:
-        if not database.is_sqlite:
-            session.connection().exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-            session.connection().exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('toolbelt'))")
-        command.upgrade(alembic_config(session.connection()), "head")
+    command.upgrade(alembic_config(session.connection()), revision)
 
 
 def check(database: Database) -> None:

@@ -16,6 +16,7 @@ class Ended(NamedTuple):
     tool: str
     place: str
     error_code: str | None
+    approval_id: str | None
     created_at: float
     started_at: float | None
     finished_at: float

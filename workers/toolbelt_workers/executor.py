@@ -169,7 +169,9 @@ class Executor:
             call.context = json.loads(self._installation.cipher.decrypt(execution.context))
         if holding:
             backends.holding = holding
-            backends.workspace = await holding.open(call)
+            # The operations on a whole workspace must work when its files cannot be brought here.
+            if tool.listed or not tool.id.startswith("workspace."):
+                backends.workspace = await holding.open(call)
         return await call.perform(tool, arguments)
 
     async def _tool(self, execution: Execution, call: Call) -> Tool[Any, Any]:
