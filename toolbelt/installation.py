@@ -28,14 +28,14 @@ class Installation:
     def __init__(
         self,
         settings: Settings,
-        listening_url: str = "http://127.0.0.1:8013",
+        listening_url: str | None = None,
         *,
         migrate: bool = False,
         new_operator_key: bool = False,
     ) -> None:
         """Refuses a database whose schema or keys are not this process's. SQLite is always migrated."""
         self.settings = settings
-        self.public_url = (settings.public_url or listening_url).rstrip("/")
+        self._url = settings.public_url or listening_url
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         keys = credentials.load(settings)
         self.operator_key, self.cipher = keys.operator_key, keys.cipher
@@ -44,6 +44,8 @@ class Installation:
             (schema.migrate if migrate or self.database.is_sqlite else schema.check)(self.database)
             with self.database.transaction() as session:
                 self.id, self._signing_key = identify(session, keys, new_operator_key)
+                if listening_url:
+                    session.get_one(InstallationRow, 1).listening_url = listening_url
         except Unavailable as error:
             raise SetupError(f"The database does not answer: {error.__cause__}") from None
         self._parts: dict[Callable[[Installation], Any], Any] = {}
@@ -53,6 +55,13 @@ class Installation:
         if factory not in self._parts:
             self._parts[factory] = factory(self)
         return cast(T, self._parts[factory])
+
+    @property
+    def public_url(self) -> str:
+        if self._url:
+            return self._url.rstrip("/")
+        with self.database.transaction(write=False) as session:
+            return session.get_one(InstallationRow, 1).listening_url or ""
 
     def sign(self, text: str) -> str:
         return hmac.new(self._signing_key, text.encode(), hashlib.sha256).hexdigest()

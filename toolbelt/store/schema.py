@@ -29,6 +29,8 @@ class InstallationRow(SQLModel, table=True):
     operator_key_digest: str
     signing_key: str
     """Encrypted, so reading it proves that a process has the right secret keys."""
+    listening_url: str | None = None
+    """Of the API process that started last, for the links that workers make."""
 
 
 def metadata() -> sqlalchemy.MetaData:

@@ -107,6 +107,7 @@ def upgrade() -> None:
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("operator_key_digest", sa.String(), nullable=False),
         sa.Column("signing_key", sa.String(), nullable=False),
+        sa.Column("listening_url", sa.String(), nullable=True),
         sa.PrimaryKeyConstraint("singleton"),
     )
     op.create_table(
