@@ -139,12 +139,13 @@ def peak_mb(stack: Stack) -> int:
     return max(map(int, re.findall(rb"VmHWM:\s*(\d+)", statuses))) // 1024
 
 
-def large_documents(stack: Stack, client: Client, peer: str, scratch: Path) -> None:
+def large_documents(stack: Stack, user: User, peer: str, scratch: Path) -> None:
     harness.report("", "Toolbelt", "markitdown", "ratio (target 20)", "tenth of the size", "peak so far")
     for suffix, write, size, unit in LARGE:
         tenth, whole = scratch / f"tenth.{suffix}", scratch / f"whole.{suffix}"
         write(tenth, size // 10)
         write(whole, size)
+        client = Client(user)
         small, large = (harness.measure(partial(client.convert, path), 5, 1, 0.2) for path in (tenth, whole))
         theirs, texts = run_peer(peer, [whole], rounds=2 if suffix == "docx" else 1)
         assert texts[str(whole)], f"markitdown failed on the {suffix}"
@@ -187,10 +188,10 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, harness.service() as stack:
         peer = options.peer or install_peer(Path(scratch) / "peer")
-        client = Client(stack.user())
+        user = stack.user()
         if options.folder:
-            public_documents(client, peer, options.folder)
-        large_documents(stack, client, peer, Path(scratch))
+            public_documents(Client(user), peer, options.folder)
+        large_documents(stack, user, peer, Path(scratch))
 
 
 if __name__ == "__main__":
