@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import httpx
 
+from toolbelt.egress.guard import Guard
+from toolbelt.egress.mirrors import sandbox_network
 from toolbelt.errors import SetupError, ToolbeltError
 from toolbelt.installation import Installation
 from toolbelt.local import builds, claims, private_redis
@@ -34,6 +36,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         "Database": database,
         "Redis": redis,
         "Docker": docker,
+        "Network": network,
         "Server": server,
     }
     for subject, check in checks.items():
@@ -88,6 +91,12 @@ def docker(_: Settings) -> str:
         missing = builds.missing_images(client, IMAGES)
     images = f"`toolbelt up` will build {', '.join(missing)}" if missing else "all images are built"
     return f"{about['ServerVersion']} at {address}; {images}"
+
+
+def network(_: Settings) -> str:
+    Guard()
+    mirrors = ", ".join(sorted({mirror.origin[1] for mirror in sandbox_network().mirrors}))
+    return f"sandboxes install packages from {mirrors or 'the public registries'}"
 
 
 def server(settings: Settings) -> str:
