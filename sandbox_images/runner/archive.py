@@ -20,8 +20,8 @@ from typing import BinaryIO
 
 CHUNK_BYTES = 1024**2
 CLOCK_TICK_SECONDS = 0.02
-DRAFT = ".toolbelt-"
-"""Begins the name of a write or restore that has not finished."""
+DRAFT = ".toolbelt-draft-"
+"""As in `files_paths`, which this program runs without."""
 
 _VANISHED = (FileNotFoundError, NotADirectoryError)
 _KINDS = {

@@ -110,7 +110,16 @@ def _apply(target: Target, content: bytes, splice: Splice) -> str:
     first = line_of(result, splice.at)
     last = first + splice.added.count(b"\n") + CONTEXT_LINES
     around = numbered(result, max(first - CONTEXT_LINES, 1), last)
-    return f"Edited {target.path}{_record(target, undo)}\n{around}"
+    return f"Edited {target.path}{_record(target, undo)}{_mixed(content, splice.added)}\n{around}"
+
+
+def _mixed(content: bytes, added: bytes) -> str:
+    try:
+        if not added.isascii():
+            content.decode()
+    except UnicodeDecodeError:
+        return " (the new text is UTF-8, but the rest of the file is not. file.write takes an 'encoding')"
+    return ""
 
 
 def _record(target: Target, done: Edit) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from .channel import Failure
-from .files_paths import STATE, Target, printable
+from .files_paths import DRAFT, STATE, Target, printable
 
 MAX_ENTRIES = 10_000
 
@@ -26,7 +26,7 @@ def entries(target: Target) -> dict[str, Any]:
 
 
 def _is_ours(name: str) -> bool:
-    return name.partition("-")[0] == STATE
+    return name == STATE or name.startswith(DRAFT)
 
 
 def _describe(target: Target, folder: int, name: str) -> dict[str, Any] | None:

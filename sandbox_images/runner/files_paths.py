@@ -20,6 +20,8 @@ WORKSPACE = "/workspace"
 STATE = ".toolbelt"
 """Toolbelt's own folder in a workspace. Listings leave it out."""
 HISTORY = f"{STATE}/undo"
+DRAFT = f"{STATE}-draft-"
+"""Begins the name of a write or restore that has not finished."""
 
 _PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 _REASONS = {
@@ -118,7 +120,7 @@ class Target:
                 self._require_regular(old)
                 if not os.access(self.name, os.W_OK, dir_fd=folder):
                     raise Failure("permission_denied", f"{self.path!r} is read-only")
-            draft = f"{STATE}-{os.urandom(8).hex()}"
+            draft = DRAFT + os.urandom(8).hex()
             descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
             try:
                 with open(descriptor, "wb") as file:

@@ -11,6 +11,7 @@ from toolbelt.identity import Owner
 from toolbelt.sandbox.containers import Containers
 from toolbelt.sandbox.engine import connect
 from toolbelt.sandbox.runner import Command
+from toolbelt.sandbox.settings import SandboxSettings
 from toolbelt.sandbox.workspace import Workspace
 from toolbelt.tools.call import Call
 
@@ -19,6 +20,7 @@ mkdir -p empty locked/inner read-only "$(printf 'd%.0s' $(seq 200))"
 echo secret > locked/inner/file; echo hidden > unreadable; echo x > read-only/file
 echo '#!/bin/sh' > script; ln script hard; ln -s /nowhere dangling; ln -s locked to-locked; mkfifo pipe
 echo x > "$(printf 'bad\377\nname')"; head -c 3000001 /dev/urandom > large; touch -d 1960-01-01 old
+mkdir .toolbelt-mine; touch .toolbelt-mine/file
 chmod 4750 script; chmod 000 unreadable locked/inner/file locked/inner locked; chmod 555 read-only
 """
 DESCRIBE = r"""
@@ -30,11 +32,10 @@ describe; chmod u+rx locked; describe; chmod -R u+rX .; find . -type f -exec md5
 class Place:
     def __init__(self, workspace):
         self.workspace, self.files = workspace, SandboxFiles(workspace)
+        self.call = Call("c", Owner("o", "u"), None)
 
     async def sh(self, command):
-        result = await self.workspace.run(
-            Command(command, persistent=False), Call("c", Owner("o", "u"), None)
-        )
+        result = await self.workspace.run(Command(command, persistent=False), self.call)
         assert result.exit_code == 0, result.stderr
         return result.stdout
 
@@ -68,6 +69,29 @@ async def test_a_restored_workspace_is_the_same_in_every_respect(source, target)
     assert "./unreadable f 0 1" in described
     assert "./locked d 0" in described
     assert await target.sh(DESCRIBE) == described
+
+
+async def test_undo_moves_with_the_workspace(source, target):
+    await source.sh("echo a > f")
+    await source.files.perform(source.call, "edit", "f", command="str_replace", old_str="a", new_str="b")
+    await target.files.restore(source.files.archive())
+    await target.files.perform(target.call, "edit", "f", command="undo")
+    assert await target.sh("cat f") == "a\n"
+
+
+async def test_a_write_past_the_workspaces_limits_leaves_nothing(source):
+    limits = SandboxSettings(sandbox_file_mb=2, workspace_disk_mb=3)
+    containers = Containers(connect(), source.workspace.containers.installation_id, settings=limits)
+    small = Place(Workspace(containers, source.workspace.volume))
+    try:
+        await small.files.write(small.call, "a", bytes(2 << 20))
+        with pytest.raises(ToolError, match="over its 3 MB"):
+            await small.files.write(small.call, "b", bytes(2 << 20))
+        with pytest.raises(ToolError, match="limit on a file's size"):
+            await small.files.write(small.call, "/tmp/c", bytes((2 << 20) + 1))
+        assert await small.sh("ls -A") == "a\n"
+    finally:
+        await small.workspace.close()
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 1536, 5000, -1024])

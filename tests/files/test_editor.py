@@ -90,6 +90,12 @@ def test_a_replacement_means_the_same_whatever_the_line_ending(text, old, new):
                 replacement(content, old.encode(), new.encode())
 
 
+def test_text_that_would_mix_two_encodings_is_pointed_out(edit, root):
+    (root / "f").write_bytes(b"a \xe9")
+    assert "UTF-8" not in edit("str_replace", old_str="a", new_str="b")
+    assert "the rest of the file is not" in edit("str_replace", old_str="b", new_str="é")
+
+
 def test_a_script_stays_executable_and_a_link_to_it_stays_a_link(edit, root):
     (root / "f").write_text("echo a\n")
     (root / "f").chmod(0o750)
@@ -178,7 +184,7 @@ def test_undo_is_per_file_however_the_path_is_spelt_and_ends_by_removing_it(edit
     edit("create", "other", file_text="x")
     edit("undo", str(root / "f"))
     assert (root / "f").read_text() == "1"
-    edit("undo", "./f")
+    edit("undo", "~/f")
     assert names_in(root) == [".toolbelt", "other"]
 
 

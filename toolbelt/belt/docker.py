@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING
 
+from sandbox_images.runner.files_paths import DRAFT
 from toolbelt.convert.converter import Collect, Conversion, Converter, Document, Options, whole
 from toolbelt.errors import SetupError
 from toolbelt.files.sandboxed import SandboxFiles
@@ -93,7 +94,7 @@ class Docker:
 
 async def _shares(root: Path, files: SandboxFiles, call: Call) -> bool:
     """An engine on another machine mounts an empty folder of the same name, and says nothing."""
-    with suppress(OSError), NamedTemporaryFile(dir=root, prefix=".toolbelt-") as probe:
+    with suppress(OSError), NamedTemporaryFile(dir=root, prefix=DRAFT) as probe:
         return bool(await files.perform(call, "exists", Path(probe.name).name))
     return bool((await files.perform(call, "list", "."))["entries"])
 

@@ -1,6 +1,7 @@
 """Argument types that the file tools share."""
 
 import base64
+import re
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -8,13 +9,13 @@ from pydantic import AfterValidator, Field
 MAX_PATH_CHARACTERS = 4096
 
 
-def _without_nul(path: str) -> str:
+def _usable(path: str) -> str:
     if "\0" in path:
         raise ValueError("a path cannot hold a NUL character")
-    return path
+    return re.sub("^~(?=/|$)", "/workspace", path)
 
 
-FilePath = Annotated[str, Field(min_length=1, max_length=MAX_PATH_CHARACTERS), AfterValidator(_without_nul)]
+FilePath = Annotated[str, Field(min_length=1, max_length=MAX_PATH_CHARACTERS), AfterValidator(_usable)]
 Text = Annotated[str, Field(min_length=0)]
 """Any constraint makes pydantic refuse half of a surrogate pair, which no file can hold."""
 
