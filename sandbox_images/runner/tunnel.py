@@ -11,6 +11,7 @@ import time
 from .channel import Channel, Failure, Stream
 
 MAX_CONNECTIONS = 100
+WAIT_SECONDS = 1
 BUSY = (
     b"HTTP/1.1 503 The sandbox has too many connections or processes. Open fewer at once\r\n"
     b"Connection: close\r\nContent-Length: 0\r\n\r\n"
@@ -32,7 +33,8 @@ def _accept(listener: socket.socket, port: int, channel: Channel) -> None:
         except OSError:
             time.sleep(0.1)  # Out of descriptors, for now.
             continue
-        if _slots.acquire(blocking=False):
+        # A connection that its client has just closed keeps its place until the worker has heard.
+        if _slots.acquire(timeout=WAIT_SECONDS):
             with contextlib.suppress(RuntimeError):
                 threading.Thread(target=_carry, args=(client, port, channel), daemon=True).start()
                 continue

@@ -206,6 +206,12 @@ async def test_the_sandboxs_own_servers_are_reached_directly(sh):
     assert "Directory listing" in await sh(f"{serve} & {ask}; kill $!")
 
 
+async def test_many_short_connections_at_once_all_succeed(world, sh):
+    world.plain.routes["/ok"] = Answer(".", hang_up=True)
+    at_once = f"-Z --parallel-immediate --parallel-max {MAX_CONNECTIONS} -H 'Connection: close'"
+    assert await sh(f"curl --no-progress-meter {at_once} '{world.plain.url}/ok?[1-300]'") == "." * 300
+
+
 async def test_connections_past_the_limit_are_told_so_and_free_their_places(world, call):
     program = f"""
 import socket, time

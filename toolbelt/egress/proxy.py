@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_HEAD_BYTES = 64 << 10
 IDLE_SECONDS = 60
+HALF_CLOSED_SECONDS = 10
 RECHECK_SECONDS = 5
 
 _CONNECT = re.compile(rb"CONNECT (\[[0-9A-Fa-f:.]{2,45}\]|[\w.-]{1,254}):(\d{1,5}) HTTP/1\.[01]\r\n")
@@ -104,6 +105,8 @@ class _Proxy:
         received: bytes,
         greeting: bytes,
     ) -> None:
+        heard = asyncio.Event()
+
         async def send_up() -> None:
             with suppress(OSError, ToolbeltError):
                 data = received or await self._client.read()
@@ -113,14 +116,17 @@ class _Proxy:
                     data = await self._client.read()
                 if not writer.is_closing():
                     writer.write_eof()
-                # A client that has only stopped sending looks the same as one that has gone.
-                await asyncio.sleep(IDLE_SECONDS)
-            await asyncio.sleep(1)  # The server may have said why it stopped reading.
+            # A client that has only stopped sending looks the same as one that has gone.
+            heard.set()
+            while heard.is_set():
+                heard.clear()
+                await asyncio.sleep(HALF_CLOSED_SECONDS)
 
         async def send_down() -> None:
             with suppress(OSError, ToolbeltError):
                 await self._client.write(greeting)
                 while data := await reader.read(1 << 18):
+                    heard.set()
                     await self._client.write(data)
 
         tasks = [asyncio.create_task(send_down()), asyncio.create_task(send_up())]
