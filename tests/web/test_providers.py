@@ -18,11 +18,14 @@ URL = "https://tea.example/a?b=1&c=%20"
 EXPECTED = [{"title": "Tea & milk", "url": URL, "snippet": "Add <milk> last"}]
 ROW = {"title": "Tea & milk", "url": URL}
 
-DUCK = """<div class="result results_links result--ad"><a class="result__a" href="https://shop.example">Buy</a>
+DUCK = """
+<div class="result results_links result--ad"><a class="result__a" href="https://shop.example">Buy</a>
 <a class="result__snippet">Cheap</a></div>
-<div class="result"><a class="result__a" href="//duckduckgo.com/l/?uddg=https%3A%2F%2Fduckduckgo.com%2Fy.js">Ad</a></div>
+<div class="result"><a class="result__a"
+href="//duckduckgo.com/l/?uddg=https%3A%2F%2Fduckduckgo.com%2Fy.js">Ad</a></div>
 <div class="result results_links web-result"><h2 class="result__title"><a rel="nofollow" class="result__a"
-href="//duckduckgo.com/l/?uddg=https%3A%2F%2Ftea.example%2Fa%3Fb%3D1%26c%3D%2520&amp;rut=1"><b>Tea</b> &amp; milk</a>
+href="//duckduckgo.com/l/?uddg=https%3A%2F%2Ftea.example%2Fa%3Fb%3D1%26c%3D%2520&amp;rut=1">
+<b>Tea</b> &amp; milk</a>
 </h2><a class="result__url">tea.example</a><a class="result__snippet">Add
   &lt;<b>milk</b>&gt; last</a></div>"""
 

@@ -15,7 +15,7 @@ from sandbox_images.runner.tunnel import MAX_CONNECTIONS
 from tests.web import packages
 from tests.web.sites import Answer, Denying, Names, Site, redirect
 from toolbelt.egress.guard import Guard
-from toolbelt.egress.mirrors import SandboxNetwork
+from toolbelt.egress.mirrors import FOLDER, SandboxNetwork
 from toolbelt.egress.proxy import connection_handler
 from toolbelt.identity import Owner
 from toolbelt.sandbox import engine
@@ -60,7 +60,8 @@ async def world(docker_host, tmp_path_factory):
         )
         (home / ".cargo").mkdir()
         (home / ".cargo/config.toml").write_text(
-            f'source.crates-io.replace-with = "corp"\nregistries.corp.index = "sparse+{mirror.url}/cargo/index/"'
+            'source.crates-io.replace-with = "corp"\n'
+            f'registries.corp.index = "sparse+{mirror.url}/cargo/index/"'
         )
         network = SandboxNetwork(
             {
@@ -143,9 +144,7 @@ async def test_the_password_is_nowhere_in_the_sandbox_even_if_the_mirror_echoes_
         return Answer({"sent": sent, "link": f"https://ci:{PASSWORD}@x"}, headers={"X-Sent": sent})
 
     world.mirror.routes["/pypi/echo"] = echo
-    output = await sh(
-        f"env; cat /run/toolbelt/network/npmrc /run/toolbelt/network/cargo/*; curl -si {world.mirror.url}/pypi/echo"
-    )
+    output = await sh(f"env; cat {FOLDER}/npmrc {FOLDER}/cargo/*; curl -si {world.mirror.url}/pypi/echo")
     assert world.mirror.seen[-1].headers["Authorization"] == f"Basic {BASIC}"
     assert "Basic xxx" in output
     assert PASSWORD not in output
@@ -155,8 +154,8 @@ async def test_the_password_is_nowhere_in_the_sandbox_even_if_the_mirror_echoes_
 async def test_the_password_is_added_only_to_downloads(world, sh):
     url, start = world.mirror.url, len(world.mirror.seen)
     await sh(
-        f"curl -s -X PUT {url}/npm/tiny; curl -s -d x {url}/pypi/; curl -s --path-as-is "
-        f"{url}/admin {url}/pypi/../admin {url}/pypi/%2e%2e/admin '{url}/pypi/..;/admin' {url}/npm/-/npm/v1/tokens"
+        f"curl -s -X PUT {url}/npm/tiny; curl -s -d x {url}/pypi/; curl -s --path-as-is {url}/admin "
+        f"{url}/pypi/../admin {url}/pypi/%2e%2e/admin '{url}/pypi/..;/admin' {url}/npm/-/npm/v1/tokens"
     )
     assert [seen.headers["Authorization"] for seen in world.mirror.seen[start:]] == [None] * 7
 

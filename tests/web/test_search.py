@@ -11,9 +11,9 @@ from tests.web.sites import Answer
 from toolbelt.errors import InvalidArguments
 from toolbelt.identity import Owner
 from toolbelt.store.web import PageRow, SearchRow
+from toolbelt.web.database_shelf import DatabaseShelf
 from toolbelt.web.index import MAX_INDEXED_CHARACTERS, Page, rank, terms_of
 from toolbelt.web.search import WebSearch
-from toolbelt.web.database_shelf import DatabaseShelf
 from toolbelt.web.shelf import MemoryShelf
 from toolbelt_workers.chores import web_expiry
 
