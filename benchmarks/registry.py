@@ -1,5 +1,6 @@
 """Registered tools, `/mcp` and `tool_search`: `python -m benchmarks.registry`."""
 
+import json
 import random
 from collections.abc import Callable
 from typing import Any
@@ -36,20 +37,24 @@ def in_turn(actions: dict[str, Callable[[], Any]], rounds: int = 10) -> dict[str
     return {name: Timing(taken) for name, taken in samples.items()}
 
 
-def bash_over_mcp(caller: Caller, version: str) -> None:
-    number = serial()
-    params: dict[str, Any] = {"name": "bash", "arguments": {"command": f"echo {number}"}}
-    headers = {"accept": "application/json, text/event-stream", "mcp-protocol-version": version}
-    if version == MODERN:
-        headers |= {"mcp-method": "tools/call", "mcp-name": "bash"}
-        meta = {"protocolVersion": version, "clientCapabilities": {}}
-        params["_meta"] = {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}
-    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    assert caller.post("/mcp", body, **headers)["result"]["structuredContent"]["stdout"] == f"{number}\n"
+class Host(Caller):
+    def bash_over_mcp(self, version: str) -> None:
+        number = serial()
+        params: dict[str, Any] = {"name": "bash", "arguments": {"command": f"echo {number}"}}
+        headers = {"accept": "application/json, text/event-stream", "mcp-protocol-version": version}
+        if version == MODERN:
+            headers |= {"mcp-method": "tools/call", "mcp-name": "bash"}
+            meta = {"protocolVersion": version, "clientCapabilities": {}}
+            params["_meta"] = {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        self._connection.request("POST", "/mcp", body.encode(), self._headers | headers)
+        reply = self._connection.getresponse().read()
+        result = json.loads(reply[reply.index(b"{") :])["result"]
+        assert result["structuredContent"]["stdout"] == f"{number}\n"
 
 
 def calls(user: User, upstream: Upstream) -> None:
-    caller, project = Caller(user), Project(user, upstream.url)
+    caller, project = Host(user), Project(user, upstream.url)
     secret = {"headers": {"Authorization": "Bearer benchmark-secret"}}
     project.http("plain", execute=secret)
     project.http("mapped", execute=secret, parameters=SCHEMA, output_mapping={"m": {"var": "output.method"}})
@@ -63,8 +68,8 @@ def calls(user: User, upstream: Upstream) -> None:
             "Warm bash": caller.bash,
             "Registered HTTP call": registered("plain", city="Oslo"),
             "The same with a schema and a mapping": registered("mapped", city="Oslo"),
-            f"bash through /mcp ({MODERN})": lambda: bash_over_mcp(caller, MODERN),
-            "bash through /mcp (2025-11-25)": lambda: bash_over_mcp(caller, "2025-11-25"),
+            f"bash through /mcp ({MODERN})": lambda: caller.bash_over_mcp(MODERN),
+            "bash through /mcp (2025-11-25)": lambda: caller.bash_over_mcp("2025-11-25"),
             "Registered MCP call, with the server's own time": registered("wiki_add", a=1, b=2),
         }
     )

@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 from anthropic.types import ToolParam
@@ -9,6 +10,7 @@ from openai.types.responses import FunctionToolParam
 from pydantic import TypeAdapter
 
 from tests.registry.project import Project
+from toolbelt.tools.deferred import Index
 from toolbelt.tools.export import exported_name, exported_schema
 
 TOOLS = {
@@ -131,3 +133,19 @@ def test_an_exported_schema_is_a_plain_object_whatever_a_server_sent():
         "required": 1,
     }
     assert exported_schema(sent) == {"type": "object", "properties": {"a": {}}, "required": []}
+
+
+WORDS = ["red", "green", "greenish", "blue"]
+
+
+@given(st.lists(st.dictionaries(st.sampled_from("xyz"), st.frozensets(st.sampled_from(WORDS))), max_size=5))
+def test_an_index_built_on_another_equals_a_new_one_and_leaves_the_other_alone(versions):
+    made, indexes = {}, [Index([])]
+    for version in versions:
+        for id, words in version.items():
+            tool = SimpleNamespace(id=id, name=id, description=" ".join(words), input_schema={})
+            made.setdefault((id, words), tool)
+        indexes.append(Index([made[pair] for pair in version.items()], indexes[-1]))
+    for index in indexes:
+        fresh = Index(index.tools.values())
+        assert [index.matches(word) for word in WORDS] == [fresh.matches(word) for word in WORDS]

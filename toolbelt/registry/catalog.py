@@ -9,7 +9,7 @@ from toolbelt.errors import BadRequest, NotFound, ToolError
 from toolbelt.registry.mcp_listings import Offer, mcp_listings
 from toolbelt.registry.mcp_tool import McpAction, McpServer
 from toolbelt.registry.stored_tool import StoredTool
-from toolbelt.registry.toolset import Toolset, View
+from toolbelt.registry.toolset import View
 from toolbelt.registry.views import Views
 from toolbelt.store import registry_tools
 from toolbelt.tools.call import Call
@@ -87,13 +87,13 @@ class Catalog:
         return listing
 
     async def search(self, call: Call, query: str, limit: int) -> list[AnyTool]:
-        indexes, skip = [await _indexed(await self._views.scripts(call.scope))], set[str]()
-        view = await self._views.view(call.scope)
+        scripts, view = await self._views.scripts(call.scope), await self._views.view(call.scope)
+        indexes, skip = [await scripts.index()], set[str]()
         if view and view.bound is None:
             active = await self._active(call.scope, view)
             whole = (view.project.by_name.get(tool_id) for tool_id, action in active if action is None)
             skip |= {tool.id for tool in whole if tool and not view.is_shadowed(tool)}
-            indexes.append(await _indexed(view.project))
+            indexes.append(await view.project.index())
             servers = view.project.servers
             for server, offer in zip(servers, await self._offers(view, servers, call.context), strict=True):
                 offer.index = offer.index or await asyncio.to_thread(Index, offer.actions)
@@ -146,9 +146,3 @@ class Catalog:
 
 def _is_active(action: McpAction, active: Active) -> bool:
     return (action.tool_id, None) in active or (action.tool_id, action.action) in active
-
-
-async def _indexed(toolset: Toolset) -> Index:
-    tools = (tool for tool in toolset.tools if not isinstance(tool, McpServer))
-    toolset.index = toolset.index or await asyncio.to_thread(Index, tools)
-    return toolset.index

@@ -1,5 +1,6 @@
 """The registered tools that one caller can reach, and the names they go by."""
 
+import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -13,14 +14,22 @@ from toolbelt.tools.native import find_native
 class Toolset:
     """An organisation's scripts, or a project's tools."""
 
-    def __init__(self, tools: Iterable[StoredTool]) -> None:
+    def __init__(self, tools: Iterable[StoredTool], before: "Toolset | None" = None) -> None:
         self.tools = sorted(tools, key=lambda tool: tool.created_at)
         self.servers = [tool for tool in self.tools if isinstance(tool, McpServer)]
         self.by_fingerprint = {tool.fingerprint: tool for tool in self.tools}
         self.by_name = {
             name: tool for tool in self.tools for name in (tool.exported_name, tool.id, tool.tool_id)
         }
-        self.index: Index | None = None
+        self._index: Index | None = None
+        self._older_index: Index | None = before._index or before._older_index if before else None
+
+    async def index(self) -> Index:
+        """Of every tool but the MCP servers, whose actions depend on who asks."""
+        if not self._index:
+            tools = (tool for tool in self.tools if not isinstance(tool, McpServer))
+            self._index, self._older_index = await asyncio.to_thread(Index, tools, self._older_index), None
+        return self._index
 
     def servers_prefixing(self, name: str) -> Iterator[McpServer]:
         """Those that `name` could be an action of, the longest name first."""

@@ -76,7 +76,7 @@ class Views:
         for row in rows:
             kind = McpServer if row.type == "mcp" else HttpTool
             tools.append(kind(self._installation, organization_id, row))
-        return Toolset(tools)
+        return Toolset(tools, before)
 
 
 def _load_agent(session: Session, organization_id: str, agent_id: str, _: Any) -> tuple[str, frozenset[str]]:

@@ -41,12 +41,28 @@ class Deferred(Protocol):
 class Index:
     """The words of a fixed set of tools."""
 
-    def __init__(self, tools: Iterable[Tool[Any, Any]]) -> None:
+    def __init__(self, tools: Iterable[Tool[Any, Any]], like: "Index | None" = None) -> None:
+        """Only the tools that differ from those of `like` are read. That index stays as it is."""
         self.tools = {tool.id: tool for tool in tools}
-        self._postings: dict[str, dict[str, float]] = defaultdict(dict)
-        for tool in self.tools.values():
-            for term, weight in _weights(tool).items():
-                self._postings[term][tool.id] = weight
+        old_tools, old_postings = (like.tools, like._postings) if like else ({}, {})
+        changed: dict[str, dict[str, float]] = {}
+
+        def postings(term: str) -> dict[str, float]:
+            if term not in changed:
+                changed[term] = dict(old_postings.get(term, ()))
+            return changed[term]
+
+        for id, tool in old_tools.items():
+            if self.tools.get(id) is not tool:
+                for term in _weights(tool):
+                    del postings(term)[id]
+        for id, tool in self.tools.items():
+            if old_tools.get(id) is not tool:
+                for term, weight in _weights(tool).items():
+                    postings(term)[id] = weight
+        self._postings: dict[str, dict[str, float]] = {
+            term: found for term, found in (old_postings | changed).items() if found
+        }
         self._terms = sorted(self._postings)
 
     def matches(self, term: str) -> dict[str, float]:
