@@ -24,7 +24,7 @@ from sqlmodel import Session
 from toolbelt import credentials
 from toolbelt.blobs import Blobs, blobs
 from toolbelt.errors import SetupError, ToolError
-from toolbelt.files.stored import _blob as blob_key
+from toolbelt.files.stored import blob_key
 from toolbelt.gateway import Gateway
 from toolbelt.installation import Installation, identify
 from toolbelt.queue.notices import Notices, Topic

@@ -70,7 +70,7 @@ class BlobFiles:
         try:
             room_bytes = cap_bytes - await self._database.run(store.begin, row)
             row.size = await self._blobs.put(
-                _blob(row), self._bounded(data, room_bytes), durable=not temporary
+                blob_key(row), self._bounded(data, room_bytes), durable=not temporary
             )
             if not temporary:
                 row.expires_at = time.time() + self.settings.retention_days * 86_400
@@ -100,7 +100,7 @@ class BlobFiles:
         left_bytes = len(wanted)
         if left_bytes:
             with suppress(FileNotFoundError):
-                async with aclosing(self._blobs.get(_blob(row), wanted.start, wanted.stop)) as pieces:
+                async with aclosing(self._blobs.get(blob_key(row), wanted.start, wanted.stop)) as pieces:
                     async for piece in pieces:
                         left_bytes -= len(piece)
                         yield piece
@@ -153,7 +153,7 @@ class BlobFiles:
         await self._erase(rows)
 
     async def _erase(self, rows: list[StoredFileRow]) -> None:
-        await self._blobs.delete(*map(_blob, rows))
+        await self._blobs.delete(*map(blob_key, rows))
         await self._database.run(store.remove, [row.id for row in rows])
 
     def _described(self, row: StoredFileRow) -> StoredFile:
@@ -180,7 +180,7 @@ class BlobFiles:
         )
 
 
-def _blob(row: StoredFileRow) -> str:
+def blob_key(row: StoredFileRow) -> str:
     return f"{row.kind}s/{row.id}"
 
 
