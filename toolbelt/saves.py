@@ -1,5 +1,6 @@
 """The blobs behind snapshots."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
@@ -8,6 +9,9 @@ from toolbelt.errors import ToolError
 from toolbelt.installation import Installation
 from toolbelt.sandbox.settings import SandboxSettings
 from toolbelt.store import snapshots
+
+STALL_SECONDS = 60
+"""The archive is made inside the sandbox, where user code can stop it."""
 
 
 class Saves:
@@ -45,7 +49,7 @@ class Saves:
 
     async def _bounded(self, archive: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
         size = 0
-        async for piece in archive:
+        while (piece := await asyncio.wait_for(anext(archive, None), STALL_SECONDS)) is not None:
             if (size := size + len(piece)) > self._max_bytes:
                 raise ToolError(
                     "too_large",

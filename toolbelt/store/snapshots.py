@@ -11,9 +11,8 @@ from enum import StrEnum
 from sqlalchemy import BigInteger
 from sqlmodel import Field, Session, SQLModel, col, delete, exists, func, select, update
 
-from toolbelt.errors import Conflict, NotFound, OverCap
-from toolbelt.identity import Owner
-from toolbelt.store import leases, memory, stored_files, workspaces
+from toolbelt.errors import NotFound, OverCap
+from toolbelt.store import leases, stored_files, workspaces
 from toolbelt.store.leases import Lease, LeaseLost
 from toolbelt.store.workers import WorkerRow
 from toolbelt.store.workspaces import WorkspaceRow
@@ -61,7 +60,7 @@ def publish(session: Session, lease: Lease, done: SnapshotRow, marker: str, cap_
     if row.save_id != done.id and done.kind == Kind.REQUESTED:
         workspaces.lock_organization(session, row.organization_id)
         check_room(session, row.organization_id, done.size_bytes or 0, cap_bytes)
-    _set_save(row, session.merge(done), marker)
+    set_save(row, session.merge(done), marker)
     return row
 
 
@@ -81,27 +80,11 @@ def attach(
     """Name the workspace's volume, before any call writes to it. `left` keeps the volume that it replaces."""
     row = leases.held(session, lease)
     if restored_id and restored_id != row.save_id:
-        _set_save(row, find(session, lease.key, restored_id), None)
+        set_save(row, find(session, lease.key, restored_id), None)
     if left:
         session.merge(left)
     row.sqlmodel_update({**values, "unsaved": True, "shell_directories": "{}"})
     return row
-
-
-def fork(session: Session, lease: Lease, target: Owner, max_workspaces: int) -> None:
-    """The copy shares the source's save until it has one of its own."""
-    source = leases.held(session, lease)
-    if not (copy := workspaces.create(session, target, max_workspaces)):
-        raise Conflict(f"The workspace '{target.workspace_id}' exists. Fork to a new id, or delete it first")
-    _set_save(copy, session.get_one(SnapshotRow, source.save_id), None)
-
-
-def delete_workspace(session: Session, lease: Lease) -> None:
-    if workspaces.get(session, lease.key):
-        session.delete(leases.held(session, lease))
-        memory.clear(session, lease.key)
-        ours = update(SnapshotRow).filter_by(workspace_key=lease.key)
-        session.exec(ours.values(kind=Kind.AUTOMATIC.value, volume=None))
 
 
 def find(session: Session, workspace_key: str, snapshot_id: str) -> SnapshotRow:
@@ -158,6 +141,6 @@ def end_recovery(session: Session, snapshot_id: str, worker_id: str, size_bytes:
         raise LeaseLost
 
 
-def _set_save(row: WorkspaceRow, snapshot: SnapshotRow, marker: str | None) -> None:
+def set_save(row: WorkspaceRow, snapshot: SnapshotRow, marker: str | None) -> None:
     row.save_id, row.saved_at, row.size_bytes = snapshot.id, snapshot.created_at, snapshot.size_bytes
     row.saved_marker = marker

@@ -14,12 +14,13 @@ from toolbelt.queue.connection import RETRY_SECONDS
 from toolbelt.queue.queues import Queues
 from toolbelt.sandbox import engine_status
 from toolbelt.sandbox.workspace import Workspace
-from toolbelt.store import leases, recovery, snapshots
+from toolbelt.store import leases, recovery, snapshots, workspace_data
 from toolbelt.store.leases import LeaseLost
 from toolbelt.store.snapshots import Kind
 from toolbelt.store.workspaces import WorkspaceRow
 from toolbelt.tools.call import Call, Handoff
 from toolbelt.tools.definition import Place
+from toolbelt_workers.patience import PATIENCE, Patience
 from toolbelt_workers.residence import Residence
 from toolbelt_workers.site import Site
 
@@ -58,7 +59,7 @@ class Holding:
     async def open(self, call: Call) -> Workspace:
         workspace = self._residence.warm
         if not workspace or self.closing:
-            workspace = await self._start(call)
+            workspace = await self._for_call(self._residence.ensure)
         if self._residence.row.notice:
             await self.confirm_notice()
         if notice := self._residence.row.notice:
@@ -79,9 +80,8 @@ class Holding:
         interval_seconds = self._site.settings.save_seconds
         self.save_at = float("inf")
         with logged("workspace_not_saved", workspace_key=self.key):
-            async with self._site.saving:
-                if not await self._alone(self._residence.save):
-                    interval_seconds = max(interval_seconds, time.monotonic() - self.used_at)
+            if not await self._alone(self._residence.save):
+                interval_seconds = max(interval_seconds, time.monotonic() - self.used_at)
         self.save_at = min(self.save_at, time.monotonic() + interval_seconds)
 
     async def snapshot(self) -> str:
@@ -89,19 +89,23 @@ class Holding:
             await self._residence.save(Kind.REQUESTED)
             return str(self._residence.row.save_id)
 
-        return await self._alone(take)
+        return await self._for_call(take)
 
     async def restore(self, snapshot_id: str) -> None:
         await self._site.database.run(snapshots.find, self.key, snapshot_id)
-        await self._alone(lambda: self._residence.restore(snapshot_id))
+        await self._for_call(lambda: self._residence.restore(snapshot_id))
+
+    async def discard(self, snapshot_id: str) -> None:
+        await self._site.database.run(snapshots.discard, self.key, snapshot_id)
+        await self._site.saves.remove_unused([snapshot_id])
 
     async def fork(self, target: Owner) -> None:
         async def copy() -> None:
             await self._residence.save()
             cap = self._site.settings.max_workspaces
-            await self._site.database.run(snapshots.fork, self._residence.lease, target, cap)
+            await self._site.database.run(workspace_data.fork, self._residence.lease, target, cap)
 
-        await self._alone(copy)
+        await self._for_call(copy)
 
     async def delete(self) -> None:
         site, residence = self._site, self._residence
@@ -110,14 +114,14 @@ class Holding:
             self.closing = True
             try:
                 kept = await site.database.read(snapshots.ids, self.key)
-                await site.commit(snapshots.delete_workspace, residence.lease)
+                await site.commit(workspace_data.delete, residence.lease)
                 await residence.stop()
                 await residence.remove_volume(residence.row.volume)
                 await site.saves.remove_unused([*kept, residence.row.save_id or ""])
             finally:
                 await self._let_go(saved=False)
 
-        await self._alone(remove)
+        await self._for_call(remove)
 
     async def release(self) -> None:
         """Stop the sandboxes, save, and give up the lease. Call it only with `closing` set."""
@@ -128,8 +132,7 @@ class Holding:
             with logged("workspace_not_saved", workspace_key=self.key):
                 await self.confirm_notice()
                 if residence.workspace:
-                    async with self._site.saving:
-                        await residence.save()
+                    await residence.save()
                     saved = True
             await self._let_go(saved)
 
@@ -143,37 +146,47 @@ class Holding:
             await self._residence.stop()
         self._forget()
 
-    async def _start(self, call: Call) -> Workspace:
+    async def _for_call(self, work: Callable[[], Awaitable[T]]) -> T:
+        """If the lease or the engine is lost first, nothing has changed, and the call is queued again."""
         try:
-            return await self._alone(self._residence.ensure)
+            return await self._alone(work)
         except (ToolError, Unavailable) as error:
             lost = isinstance(error, LeaseLost | Unavailable)
             if not lost and await engine_status.answers(self._site.containers.client):
                 raise
-        # Nothing has run, so the call goes back to the queue for whoever holds the workspace next.
         await asyncio.sleep(RETRY_SECONDS)
-        raise Handoff(Place.SANDBOX, call.staged or "")
+        raise Handoff(Place.SANDBOX, "")
 
     async def _alone(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Take a turn, in a task that only `drop` can cancel, so the row and the volume stay in step."""
+        """Take a turn. A caller that gives up ends a transfer, but never parts the row from the volume."""
+        patience = Patience()
 
         async def in_turn() -> T:
             async with self._turn:
-                if self.closing:
+                if self.closing or patience.exhausted:
                     raise LeaseLost
+                PATIENCE.set(patience)
                 try:
                     return await work()
                 except (DockerException, OSError) as error:
-                    message = f"The workspace's engine or blob store failed: {error!r}"
+                    message = f"The workspace's sandbox or the blob store failed: {error!r}"
                     raise ToolError("sandbox_unavailable", message) from error
 
         task = asyncio.create_task(in_turn())
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        await asyncio.wait([task])
+        task.add_done_callback(self._finished)
+        try:
+            await asyncio.wait([task])
+        finally:
+            patience.exhaust()
         if task.cancelled():
             raise LeaseLost
         return task.result()
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled():
+            task.exception()  # Or asyncio would log the failure that nobody stayed to hear.
 
     async def _let_go(self, saved: bool) -> None:
         site, residence = self._site, self._residence

@@ -1,6 +1,5 @@
 """A held workspace's files and sandboxes on this engine: bringing them here, saving and replacing them."""
 
-import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -15,6 +14,7 @@ from toolbelt.store import snapshots
 from toolbelt.store.leases import Lease
 from toolbelt.store.snapshots import Kind, SnapshotRow
 from toolbelt.store.workspaces import WorkspaceRow
+from toolbelt_workers.patience import limited
 from toolbelt_workers.site import Site
 
 SURVEY_SECONDS = 60
@@ -58,30 +58,9 @@ class Residence:
 
     async def save(self, kind: Kind = Kind.AUTOMATIC) -> bool:
         """Returns whether it wrote a snapshot. An automatic save of unchanged files writes none."""
-        site, row = self._site, self.row
         files = SandboxFiles(await self.ensure())
-        async with asyncio.timeout(SURVEY_SECONDS):
-            marker = await files.change_marker()
-        if kind == Kind.AUTOMATIC and marker == row.saved_marker:
-            return False
-        snapshot = SnapshotRow(
-            organization_id=row.organization_id, workspace_key=row.key, worker_id=site.worker_id
-        )
-        previous_id = self.row.save_id
-        try:
-            await site.commit(snapshots.begin, snapshot)
-            async with asyncio.timeout(TRANSFER_SECONDS):
-                size_bytes = await site.saves.write(snapshot.id, files.archive())
-            snapshot.sqlmodel_update({"size_bytes": size_bytes, "kind": kind.value, "worker_id": None})
-            self.row = await site.commit(snapshots.publish, self.lease, snapshot, marker, site.cap_bytes)
-        except BaseException:
-            with suppress(ToolbeltError):
-                await site.database.run(snapshots.abandon, snapshot.id)
-            raise
-        finally:
-            with logged("save_not_removed"):
-                await site.saves.remove_unused([snapshot.id, previous_id or snapshot.id])
-        return True
+        async with self._site.saving:
+            return await self._save(files, kind)
 
     async def restore(self, snapshot_id: str) -> None:
         old_volume = self.row.volume
@@ -103,6 +82,30 @@ class Residence:
             with logged("volume_not_removed"):
                 await self._site.containers.remove_volume(volume)
 
+    async def _save(self, files: SandboxFiles, kind: Kind) -> bool:
+        site, row = self._site, self.row
+        async with limited(SURVEY_SECONDS):
+            marker = await files.change_marker()
+        if kind == Kind.AUTOMATIC and marker == row.saved_marker:
+            return False
+        snapshot = SnapshotRow(
+            organization_id=row.organization_id, workspace_key=row.key, worker_id=site.worker_id
+        )
+        try:
+            await site.commit(snapshots.begin, snapshot)
+            async with limited(TRANSFER_SECONDS):
+                size_bytes = await site.saves.write(snapshot.id, files.archive())
+            snapshot.sqlmodel_update({"size_bytes": size_bytes, "kind": kind.value, "worker_id": None})
+            self.row = await site.commit(snapshots.publish, self.lease, snapshot, marker, site.cap_bytes)
+        except BaseException:
+            with suppress(ToolbeltError):
+                await site.database.run(snapshots.abandon, snapshot.id)
+            raise
+        finally:
+            with logged("save_not_removed"):
+                await site.saves.remove_unused([snapshot.id, row.save_id or snapshot.id])
+        return True
+
     async def _move_in(self) -> Workspace:
         row = self.row
         if not row.unsaved:
@@ -123,7 +126,7 @@ class Residence:
         workspace = self._workspace(volume, sandbox)
         try:
             if save_id:
-                async with asyncio.timeout(TRANSFER_SECONDS):
+                async with limited(TRANSFER_SECONDS):
                     await SandboxFiles(workspace).restore(self._site.saves.read(save_id))
                     marker = await SandboxFiles(workspace).change_marker()
         except BaseException:
