@@ -13,7 +13,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import docker
 import httpx
@@ -25,6 +25,7 @@ from toolbelt.sandbox.engine_private import PrivateEngine
 DEPLOY = Path(__file__).resolve().parents[1] / "deploy"
 CLONE_NEWNET = 0x40000000
 COMPOSE = sys.argv[1:] or ["docker", "compose"]
+PRIVATE_ADDRESS = "10.99.0.1"
 PROGRAMS = {
     "python": "print(6 * 7)",
     "node": "console.log(6 * 7)",
@@ -115,11 +116,41 @@ def check(tags: dict[str, str]) -> None:
     scale(2)
     assert in_each_workspace("cat number") == numbers
     assert compose("exec", "-T", "redis", "redis-cli", "get", "survivor") == "here\n"
-    compose("down")
+
+    compose("exec", "-T", "api", "toolbelt", "backup", "/tmp/backup.zip")
+    compose("cp", "api:/tmp/backup.zip", ".")
+    compose("down", "--volumes")
+    for volume in engine.connect().volumes.list():
+        volume.remove()
+    compose("up", "--detach", "--wait", "postgres")
+    restore = "cat >/tmp/backup.zip && toolbelt restore /tmp/backup.zip"
+    with Path("backup.zip").open("rb") as backup:
+        compose("run", "--rm", "-T", "--no-deps", "--entrypoint", "sh", "api", "-c", restore, stdin=backup)
+    scale(1)
+    assert in_each_workspace("cat number") == numbers
+
+    add_host(secrets)
+    wait_until(lambda: len(api.get("/admin/workers").json()["data"]) == 2, [], "No second worker joined")
 
 
-def compose(*arguments: str) -> str:
-    return subprocess.run([*COMPOSE, *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
+def add_host(secrets: dict[str, str]) -> None:
+    """A second Compose project, which reaches the first only through its published ports."""
+    subprocess.run(["ip", "address", "add", f"{PRIVATE_ADDRESS}/32", "dev", "lo"], check=True)
+    with Path(".env").open("a") as file:
+        file.write(f"COMPOSE_FILE=compose.yaml:compose.cluster.yaml\nPRIVATE_ADDRESS={PRIVATE_ADDRESS}\n")
+    compose("up", "--detach", "--no-build")
+    with Path(".env").open("a") as file:
+        file.write(
+            f"TOOLBELT_DATABASE_URL=postgresql://toolbelt:{secrets['POSTGRES_PASSWORD']}@{PRIVATE_ADDRESS}/toolbelt\n"
+            f"TOOLBELT_REDIS_URL=redis://:{secrets['REDIS_PASSWORD']}@{PRIVATE_ADDRESS}\n"
+        )
+    compose("--project-name", "second", "up", "--detach", "--wait", "--no-deps", "worker")
+
+
+def compose(*arguments: str, stdin: IO[bytes] | None = None) -> str:
+    return subprocess.run(
+        [*COMPOSE, *arguments], check=True, stdin=stdin, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 if __name__ == "__main__":

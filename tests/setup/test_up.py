@@ -12,6 +12,9 @@ import pytest
 
 from tests.setup.launch import environment, up
 from tests.stack import eventually, free_port
+from toolbelt.errors import SetupError
+from toolbelt.local.doctor import data_folder
+from toolbelt.settings import Settings
 
 TOOLBELT = [sys.executable, "-m", "toolbelt"]
 
@@ -97,16 +100,23 @@ def test_with_no_engine_it_stops_and_says_so(tmp_path):
 
 
 def test_doctor_names_every_fault_with_its_setting(tmp_path):
-    (tmp_path / "my data").write_text("a file")
     closed = f"127.0.0.1:{free_port()}"
     faults = {
         "DOCKER_HOST": f"unix://{tmp_path}/none.sock",
         "TOOLBELT_DATABASE_URL": f"postgresql://me:hunter2@{closed}/toolbelt",
         "TOOLBELT_REDIS_URL": f"redis://:hunter2@{closed}",
+        "TOOLBELT_TRUSTED_HOSTS": "10.0.0.0/99",
         "TOOLBELT_URL": f"http://{closed}",
     }
-    doctor = toolbelt(tmp_path, "doctor", **faults)
+    keys = dict.fromkeys(("TOOLBELT_OPERATOR_KEY", "TOOLBELT_SECRET_KEYS"), "a key that is long enough")
+    doctor = toolbelt(tmp_path, "doctor", **faults, **keys)
     assert doctor.returncode == 1
-    for setting in ("TOOLBELT_DATA_DIR", *faults):
+    for setting in faults:
         assert re.search(f"^FAIL .*{setting}", doctor.stdout, re.MULTILINE), doctor.stdout + doctor.stderr
     assert "hunter2" not in doctor.stdout
+
+
+def test_doctor_names_a_data_folder_that_cannot_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(SetupError, match="TOOLBELT_DATA_DIR"):
+        data_folder(Settings(data_dir=tmp_path / "file/data"))

@@ -44,6 +44,8 @@ def examine(settings: Settings) -> Iterator[Finding]:
             yield Finding(subject, True, check(settings))
         except ToolbeltError as error:
             yield Finding(subject, False, error.message)
+        except OSError as error:
+            yield Finding(subject, False, str(error))
 
 
 def data_folder(settings: Settings) -> str:
