@@ -11,6 +11,7 @@ from toolbelt.errors import Forbidden, NotFound, OverCap, TooLarge
 from toolbelt.files.service import memory, stored_files
 from toolbelt.identity import Owner
 from toolbelt.store import memory as memory_store
+from toolbelt.store.stored_files import used_bytes
 from toolbelt.stored_files import Kind
 from toolbelt.tools.native.memory import MAX_KEY_CHARACTERS, MAX_VALUE_BYTES, Entry
 from toolbelt_workers.chores import stored_files as chore
@@ -33,7 +34,9 @@ async def test_an_organisation_cannot_pass_its_cap_even_with_many_uploads_at_onc
     with pytest.raises(OverCap, match="TOOLBELT_MAX_STORED_MB"):
         await files.put(ADA, Kind.ARTIFACT, "a", b"1")
     assert await blob_count(installation) == 3
-    await files.put(Owner("other", "ada"), Kind.UPLOAD, "a", b"1")
+    for _ in range(4):
+        upload = await files.put(other := Owner("other", "ada"), Kind.UPLOAD, "a", bytes(MB))
+        await files.delete(other, Kind.UPLOAD, upload.id)
 
 
 async def test_links_and_then_files_expire(installation, monkeypatch):
@@ -56,7 +59,7 @@ async def test_links_and_then_files_expire(installation, monkeypatch):
     with pytest.raises(NotFound):
         await files.describe(ADA, Kind.ARTIFACT, kept.id)
     await asyncio.gather(chore.run(installation), chore.run(installation))
-    assert await blob_count(installation) == 0
+    assert await blob_count(installation) == await installation.database.read(used_bytes, "org") == 0
 
 
 async def test_a_blob_that_lost_its_end_is_an_error_rather_than_a_shorter_file(installation):

@@ -3,28 +3,36 @@
 import time
 
 from sqlalchemy import BigInteger, Index
-from sqlmodel import Field, Session, SQLModel, col, delete, func, select, update
+from sqlmodel import Field, Session, SQLModel, col, delete, select, update
 
 from toolbelt.identity import Owner
 from toolbelt.store.database import upsert
-from toolbelt.store.organizations import Organization
 
 
 class StoredFileRow(SQLModel, table=True):
     __tablename__ = "stored_files"
-    __table_args__ = (Index("stored_files_usage", "organization_id", "expires_at", "size"),)
+    __table_args__ = (Index("stored_files_by_key", "key", "organization_id", "user_id", "expires_at"),)
 
     id: str = Field(primary_key=True)
     kind: str
     organization_id: str
     user_id: str
-    key: str | None = Field(default=None, index=True)
+    key: str | None = None
     """A digest of what the file was put with, to find it by."""
     name: str
     content_type: str
     size: int | None = Field(default=None, sa_type=BigInteger)
     """Null until the whole blob is stored."""
     expires_at: float = Field(index=True)
+
+
+class UsageRow(SQLModel, table=True):
+    """The sum of an organisation's sizes, which would be slow to add up for each new file."""
+
+    __tablename__ = "stored_usage"
+
+    organization_id: str = Field(primary_key=True)
+    size: int = Field(sa_type=BigInteger)
 
 
 def begin(session: Session, row: StoredFileRow) -> int:
@@ -34,20 +42,21 @@ def begin(session: Session, row: StoredFileRow) -> int:
 
 
 def complete(session: Session, row: StoredFileRow, cap_bytes: int) -> bool:
-    """Publish the row's size and expiry, unless that would pass the organisation's cap."""
-    # An update that changes nothing makes an organisation's files complete in turn.
-    lock = upsert(session, Organization).values(id=row.organization_id, revision=0)
-    session.exec(lock.on_conflict_do_update(index_elements=["id"], set_={"revision": Organization.revision}))
-    if used_bytes(session, row.organization_id) + (row.size or 0) > cap_bytes:
+    """Publish the row's size and expiry. If that passes the cap, undo it and return false."""
+    size = row.size or 0
+    change = update(StoredFileRow).filter_by(id=row.id)
+    if not session.exec(change.values(size=size, expires_at=row.expires_at)).rowcount:
         return False
-    change = update(StoredFileRow).filter_by(id=row.id).values(size=row.size, expires_at=row.expires_at)
-    return bool(session.exec(change).rowcount)
+    if _add(session, row.organization_id, size) <= cap_bytes:
+        return True
+    _add(session, row.organization_id, -size)
+    session.exec(change.values(size=None))
+    return False
 
 
 def used_bytes(session: Session, organization_id: str) -> int:
-    live = col(StoredFileRow.expires_at) > time.time()
-    total = select(func.sum(StoredFileRow.size)).where(StoredFileRow.organization_id == organization_id, live)
-    return int(session.exec(total).one() or 0)
+    usage = session.get(UsageRow, organization_id)
+    return usage.size if usage else 0
 
 
 def find(session: Session, owner: Owner | None, /, **equal: str) -> StoredFileRow | None:
@@ -66,4 +75,16 @@ def expired(session: Session, limit: int) -> list[StoredFileRow]:
 
 
 def remove(session: Session, ids: list[str]) -> None:
-    session.exec(delete(StoredFileRow).where(col(StoredFileRow.id).in_(ids)))
+    gone = delete(StoredFileRow).where(col(StoredFileRow.id).in_(ids))
+    rows = session.exec(gone.returning(col(StoredFileRow.organization_id), col(StoredFileRow.size)))
+    for organization_id, size in sorted((row[0], row[1] or 0) for row in rows):
+        _add(session, organization_id, -size)
+
+
+def _add(session: Session, organization_id: str, size: int) -> int:
+    """Returns the new sum. Its row stays locked, so an organisation's files complete in turn."""
+    insert = upsert(session, UsageRow).values(organization_id=organization_id, size=size)
+    add = insert.on_conflict_do_update(
+        index_elements=["organization_id"], set_={"size": UsageRow.size + size}
+    )
+    return int(session.exec(add.returning(col(UsageRow.size))).scalar_one())

@@ -202,9 +202,16 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("stored_files", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_stored_files_expires_at"), ["expires_at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_stored_files_key"), ["key"], unique=False)
-        batch_op.create_index("stored_files_usage", ["organization_id", "expires_at", "size"], unique=False)
+        batch_op.create_index(
+            "stored_files_by_key", ["key", "organization_id", "user_id", "expires_at"], unique=False
+        )
 
+    op.create_table(
+        "stored_usage",
+        sa.Column("organization_id", sa.String(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("organization_id"),
+    )
     op.create_table(
         "web_pages",
         sa.Column("key", sa.String(), nullable=False),
