@@ -3,6 +3,7 @@
 import _socket
 import contextlib
 import os
+import signal
 import threading
 from collections.abc import Callable
 
@@ -30,6 +31,7 @@ class Interpreter:
 
     def order(self, job: Job, line: str, stdin: str) -> None:
         tags.assign(self.process.pid, job.tag)
+        tags.send(self.process.pid, signal.SIGCONT)
         jobs.fill(self.stdin_fd, stdin)
         with contextlib.suppress(ConnectionError):
             os.write(self.control_fd, f"{line}\n".encode())
@@ -51,10 +53,12 @@ class Supply:
         self._start = start
         self._waiting: Interpreter | None = None
         self._lock = threading.Lock()
+        self._closed = False
 
     def refill(self) -> None:
         with self._lock, contextlib.suppress(Failure, OSError):
-            self._waiting = self._waiting or Interpreter(self._start)
+            if not (self._waiting or self._closed):
+                self._waiting = Interpreter(self._start)
 
     def wait_until_ready(self, within_seconds: float) -> None:
         self.refill()
@@ -79,6 +83,7 @@ class Supply:
 
     def close(self) -> None:
         with self._lock:
+            self._closed = True
             if self._waiting:
                 self._waiting.close()
                 self._waiting = None

@@ -36,15 +36,17 @@ function runModule(source) {
   const remove = () => fs.rmSync(filename, { force: true });
   globalThis[Symbol.for("toolbelt.loaded")] = remove;
   process.on("exit", remove);
-  const first = `import 'data:text/javascript,globalThis[Symbol.for("toolbelt.loaded")]()';`;
-  fs.writeFileSync(filename, first + source.replace(/^#!/, "//"));
+  globalThis.require = Module.createRequire(filename);
+  fs.writeFileSync(filename, `${source}\n\n;import 'data:text/javascript,globalThis[Symbol.for("toolbelt.loaded")]()'`);
   Module.runMain(filename);
 }
 
 // Creating the standard streams and formatting a first line take longer than most programs do.
 new console.Console(new (require("stream").Writable)({ write() {} })).log("%s", "", { a: [1] }, 1);
-process.stdout.write("");
-process.stderr.write("");
+for (const stream of [process.stdout, process.stderr]) {
+  stream._handle.setBlocking(true); // Or process.exit() would lose what had not fitted in the pipe.
+  stream.write("");
+}
 vm.compileFunction("0");
 
 const order = Buffer.alloc(4096);

@@ -35,10 +35,26 @@ function post(method, parameters) {
   return answer;
 }
 
+function parses(source) {
+  try {
+    return Boolean(new vm.Script(`async () => {${source}\n}`));
+  } catch {
+    return false;
+  }
+}
+
+// The inspector's code has no module loader, so import() is routed through a module that has. Only in code,
+// and not in a string or a comment, does a stray @ break the syntax.
+function withLoader(source) {
+  return source.replace(/(?<![\w$.])import(?=\s*\()/g, (word, at) =>
+    parses(`${source.slice(0, at)}@${source.slice(at)}`) ? word : "__toolbeltImport",
+  );
+}
+
 function evaluate(source) {
   return new Promise((resolve, reject) => {
     interrupt = () => reject("Interrupted");
-    const expression = `${source}\n//# sourceURL=cell-${++cells}`;
+    const expression = `${withLoader(source)}\n//# sourceURL=cell-${++cells}`;
     globalThis[HOOK] = () =>
       session.post("Runtime.evaluate", { expression, replMode: true, objectGroup: "cell" }, (error, reply) => {
         if (error) reject("Interrupted");
@@ -49,7 +65,7 @@ function evaluate(source) {
 }
 
 function show(error) {
-  const ours = (line) => /^\s+at /.test(line) && (line.includes(__dirname) || line.includes("node:"));
+  const ours = (line) => /^\s+at /.test(line) && (line.includes(__dirname) || /node:|new Promise/.test(line));
   const lines = (typeof error === "string" ? error : util.inspect(error)).split("\n");
   console.error(lines.filter((line) => !ours(line)).join("\n"));
 }
@@ -69,24 +85,23 @@ async function runCell(path) {
     return [0, value === undefined ? null : shorten(util.inspect(value))];
   } catch (error) {
     show(error);
+    if (/import statement/.test(error?.message)) console.error("Stateful code imports with require() or await import()");
     return [1, null];
   } finally {
     post("Runtime.releaseObjectGroup", { objectGroup: "cell" });
   }
 }
 
-const flushed = (stream) => new Promise((resolve) => stream.write("", resolve));
-
 exports.serve = async (controlFd, firstPath) => {
   const control = new net.Socket({ fd: controlFd });
   const orders = readline.createInterface({ input: control })[Symbol.asyncIterator]();
   session.connect();
   globalThis.require = Module.createRequire(base);
+  new Module(base)._compile("globalThis.__toolbeltImport = (name, options) => import(name, options)", base);
   process.on("SIGINT", () => interrupt());
   process.on("uncaughtException", show);
   for (let path = firstPath; path; path = (await orders.next()).value?.split(" ")[1]) {
     const answer = await runCell(path);
-    await Promise.all([flushed(process.stdout), flushed(process.stderr)]);
     control.write(`${JSON.stringify(answer)}\n`);
   }
   process.exit();

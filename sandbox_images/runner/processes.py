@@ -95,7 +95,7 @@ def spawn(argv: Sequence[str], fds: Sequence[int], tag: int = tags.RESIDENT) -> 
         _bequeath(tag, b"1000")
         try:
             pid = os.posix_spawnp(
-                argv[0], argv, environment, file_actions=actions, setsid=True, setsigdef=defaults
+                argv[0], list(argv), environment, file_actions=actions, setsid=True, setsigdef=defaults
             )
         except OSError as error:
             process.close()

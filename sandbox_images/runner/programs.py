@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
+import signal
 from collections.abc import Callable
 
 from . import artifacts, processes, python
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 NODE = ("node", os.path.join(os.path.dirname(__file__), "node.cjs"))
 
 node_supply = Supply(lambda fds: processes.spawn(NODE, fds))
-_sessions: defaultdict[str, Session] = defaultdict(Session)
+_sessions = {"py": Session(signal.SIGRTMAX), "js": Session(signal.SIGINT)}
 
 
 def _interpret(job: Job, request: Json, supply: Supply, extension: str) -> None:

@@ -8,12 +8,13 @@ import _socket
 import contextlib
 import os
 import re
+import signal
 import struct
 import sys
 import threading
 import time
 
-from . import processes
+from . import processes, tags
 from .ahead import Supply
 from .jobs import standard_fds
 from .output import abandon
@@ -35,6 +36,7 @@ class Zygote:
         self.used_at = time.monotonic()
         self.supply = Supply(self._fork)
         self._modules = modules
+        self._pid = 0
         self._socket: _socket.socket | None = None
 
     def close(self) -> None:
@@ -46,6 +48,7 @@ class Zygote:
         child = processes.Process()
         rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("5i", *fds, child.report_fd))]
         if self._socket:
+            tags.send(self._pid, signal.SIGCONT)  # User code may have stopped it.
             with contextlib.suppress(OSError):
                 self._socket.sendmsg([b"f"], rights, _socket.MSG_DONTWAIT)
                 return child
@@ -61,7 +64,9 @@ class Zygote:
         # Python sets up its standard streams for the kinds of file that it finds, so they match a program's.
         fds, pipes = standard_fds()
         try:
-            processes.spawn(["python3", "-u", "-c", START, *self._modules], [*fds, theirs.fileno()]).close()
+            process = processes.spawn(["python3", "-u", "-c", START, *self._modules], [*fds, theirs.fileno()])
+            self._pid = process.pid
+            process.close()
         finally:
             processes.close(*fds)
             theirs.close()

@@ -5,9 +5,20 @@ import sys
 
 from . import python_figures
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
+
+def new_main() -> "ModuleType":
+    """The zygote's own is frozen: at exit, nothing in it would be collected and no file flushed."""
+    main = sys.modules["__main__"] = type(sys)("__main__")
+    vars(main).update(__builtins__=sys.modules["builtins"], __annotations__={})
+    return main
+
 
 def run(path: str) -> None:
-    main = sys.modules["__main__"]
+    main = new_main()
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader("__main__", path)
     vars(main).update(__file__=path, __cached__=None, __loader__=loader)
     sys.argv[:] = [path]

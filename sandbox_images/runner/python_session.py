@@ -8,31 +8,31 @@ from . import python_figures, python_program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, FrameType
+    from types import CodeType
     from typing import Any
 
 VALUE_CHARACTERS = 15_000
 CO_COROUTINE = 0x80
+INTERRUPT = _signal.SIGRTMAX
+"""Not SIGINT, which `os.system` ignores and user code may handle."""
 
 
 class Session:
     def __init__(self) -> None:
-        self._namespace = vars(sys.modules["__main__"])
+        self._namespace = vars(python_program.new_main())
         self._cells = 0
-        self._running = False
         self._loop: Any = None
 
     def run(self, path: str) -> tuple[int, str | None]:
         """The cell's exit code and value."""
-        _signal.signal(_signal.SIGINT, self._interrupt)
         _find_new_packages()
         sys.stdin = open(0, closefd=False)  # noqa: SIM115
         try:
             try:
-                self._running = True
+                _signal.signal(INTERRUPT, _signal.default_int_handler)
                 return 0, self._evaluate(path)
             finally:
-                self._running = False
+                _signal.signal(INTERRUPT, lambda *_: None)
         except SystemExit as request:
             if request.code is None or isinstance(request.code, int):
                 return (request.code or 0) % 256, None
@@ -40,10 +40,6 @@ class Session:
         except BaseException as error:
             python_program.show(error)
         return 1, None
-
-    def _interrupt(self, number: int, frame: "FrameType | None") -> None:
-        if self._running:
-            raise KeyboardInterrupt
 
     def _evaluate(self, path: str) -> str | None:
         import ast

@@ -9,12 +9,14 @@ from . import processes, tags
 from .ahead import Interpreter, Supply
 from .jobs import Job, Stopped
 
-INTERRUPT_SECONDS = 0.8
+INTERRUPT_ATTEMPTS = 3
+INTERRUPT_PAUSE_SECONDS = 0.3
 MAX_ANSWER_BYTES = 1 << 20
 
 
 class Session:
-    def __init__(self) -> None:
+    def __init__(self, interrupt_signal: int) -> None:
+        self._interrupt_signal = interrupt_signal
         self._interpreter: Interpreter | None = None
         self._turn = threading.Lock()
 
@@ -62,22 +64,24 @@ class Session:
 
     def _interrupt(self, job: Job, interpreter: Interpreter) -> bool:
         """False if the cell would not stop. The pause keeps it from going on when its children die."""
-        pid, data = interpreter.process.pid, b""
-        tags.send(pid, signal.SIGSTOP, signal.SIGINT)
+        pid = interpreter.process.pid
+        for _ in range(INTERRUPT_ATTEMPTS):
+            tags.send(pid, signal.SIGSTOP, self._interrupt_signal)
+            job.kill()
+            tags.send(pid, signal.SIGCONT)
+            job.make_room()
+            if _answers(interpreter.control_fd):
+                return True
+        job.spared = ()
         job.kill()
-        tags.send(pid, signal.SIGCONT)
-        job.make_room()
-        while not data.endswith(b"\n"):
-            if not processes.readable(interpreter.control_fd, INTERRUPT_SECONDS):
-                data = b""
-            else:
-                data = _read(interpreter.control_fd)
-            if not data:
-                job.spared = ()
-                job.kill()
-                return False
-        job.kill()
-        return True
+        return False
+
+
+def _answers(control_fd: int) -> bool:
+    while processes.readable(control_fd, INTERRUPT_PAUSE_SECONDS) and (data := _read(control_fd)):
+        if data.endswith(b"\n"):
+            return True
+    return False
 
 
 def _read(fd: int) -> bytes:

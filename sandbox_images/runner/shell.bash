@@ -4,18 +4,18 @@ builtin cd -- "$2"
 builtin unset HISTFILE MAILCHECK OLDPWD
 PS1= PS2=
 
-# Reports the last status and the directory under the number $1, and leaves that status in $?.
+# Reports the last status under the number $1, and leaves that status in $?.
 __toolbelt_report() {
-    builtin local status=${__toolbelt_failure:-$?}
+    builtin set -- "$1" "${__toolbelt_failure:-$?}"
     __toolbelt_failure=
-    builtin printf '%s %s %s\0' "$1" "$status" "${PWD-}" >|"$__toolbelt_reports"
-    builtin return "$status"
+    builtin printf '%s %s\0' "$1" "$2" >|"$__toolbelt_reports"
+    builtin return "$2"
 }
 
 # An interactive shell answers SIGINT by dropping what it was running and reading its next line.
 __toolbelt_abort() {
     builtin trap - INT
-    builtin kill -INT $$
+    builtin kill -INT "$$"
 }
 
 # Under `set -e`, end the command but not the shell.
@@ -30,5 +30,6 @@ __toolbelt_failed() {
 builtin readonly __toolbelt_reports
 builtin readonly -f __toolbelt_report __toolbelt_abort __toolbelt_failed
 builtin set -E
-builtin trap '{ __toolbelt_failed $? "$_"; } 2>/dev/null' ERR
+# Passing $_ as the last argument keeps its value.
+builtin trap '{ __toolbelt_failed "$?" "$_"; } 2>/dev/null' ERR
 builtin trap '{ __toolbelt_abort; } 2>/dev/null' RTMAX

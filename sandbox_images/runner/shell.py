@@ -18,7 +18,7 @@ SETUP = os.path.join(os.path.dirname(__file__), "shell.bash")
 ABORT_ATTEMPTS = 8
 ABORT_PAUSE_SECONDS = 0.1
 GUARDS_VARIABLES = re.compile(r"\$\{\w+:?\?|\bset +-[a-z]*u|\bnounset\b")
-RUNNER_FLAGS = os.O_NONBLOCK | os.O_NOFOLLOW
+FIFO_FLAGS = os.O_NONBLOCK | os.O_NOFOLLOW
 
 
 class Shell:
@@ -29,7 +29,7 @@ class Shell:
         self._unread = b""
         os.makedirs(self._folder)
         os.mkfifo(f"{self._folder}/reports")
-        self._reports_fd = os.open(f"{self._folder}/reports", os.O_RDWR | RUNNER_FLAGS)
+        self._reports_fd = os.open(f"{self._folder}/reports", os.O_RDWR | FIFO_FLAGS)
         input_fd, self._input_fd = os.pipe()
         null_fd = os.open(os.devnull, os.O_WRONLY)
         try:
@@ -61,6 +61,9 @@ class Shell:
         except Stopped:
             self._abort(job)
         finally:
+            # Approvers are shown this, so it comes from the kernel and not from $PWD.
+            with contextlib.suppress(OSError):
+                self.directory = os.readlink(b"/proc/%d/cwd" % self.process.pid).decode(errors="replace")
             # FIFOs that a background process still holds must not carry the next command's output.
             spent = [] if job.release() else ["stdout", "stderr"]
             for name in [*spent, "stdin"] if stdin else spent:
@@ -112,10 +115,9 @@ class Shell:
         *reports, unread = (self._unread + os.read(self._reports_fd, 1 << 16)).split(b"\0")
         self._unread = unread[-(1 << 16) :]
         for report in reports:
-            match report.decode(errors="replace").split(" ", 2):
-                case [tag, status, directory] if tag == str(number) and status.isdecimal():
-                    self.directory = directory or self.directory
-                    return int(status) % 256
+            tag, _, status = report.partition(b" ")
+            if tag == b"%d" % number and status.isdigit():
+                return int(status) % 256
         return None
 
     def _send(self, lines: str) -> None:
@@ -134,7 +136,7 @@ def _report(number: int) -> str:
 
 def _open_fifo(path: str) -> int:
     try:
-        return os.open(path, os.O_RDONLY | RUNNER_FLAGS)
+        return os.open(path, os.O_RDONLY | FIFO_FLAGS)
     except FileNotFoundError:
         os.mkfifo(path)
-        return os.open(path, os.O_RDONLY | RUNNER_FLAGS)
+        return os.open(path, os.O_RDONLY | FIFO_FLAGS)

@@ -16,7 +16,7 @@ class Output:
         self._events = events
         self._kept = kept_characters
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._live_bytes = 0
+        self._live_characters = 0
         self._head = ""
         self._tail = ""
         self.dropped = 0
@@ -24,9 +24,7 @@ class Output:
     def add(self, data: bytes | bytearray, *, final: bool = False) -> None:
         if not (text := self._decoder.decode(data, final)):
             return
-        self._live_bytes += len(data)
-        if self._live_bytes <= 2 * frames.LIVE_BYTES:
-            self._events.output(self._name, text)
+        self._publish(text)
         room = self._kept - len(self._head)
         self._head += text[:room]
         tail = self._tail + text[room:]
@@ -38,11 +36,16 @@ class Output:
         self._decoder.reset()
         self.dropped += len(self._tail) + characters
         self._tail = ""
-        self._events.output(self._name, _gap(characters))
+        self._publish(_gap(characters))
 
     def finish(self) -> str:
         self.add(b"", final=True)
         return self._head + (_gap(self.dropped) if self.dropped else "") + self._tail
+
+    def _publish(self, text: str) -> None:
+        self._live_characters += len(text)
+        if self._live_characters <= 2 * frames.LIVE_BYTES:  # An honest runner stops sooner.
+            self._events.output(self._name, text)
 
 
 def _gap(characters: int) -> str:

@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 
+from docker.errors import DockerException
+
 from toolbelt.sandbox.artifacts import collect_artifacts
 from toolbelt.sandbox.channel import OnConnection
-from toolbelt.sandbox.containers import Containers
+from toolbelt.sandbox.containers import START_SECONDS, Containers
 from toolbelt.sandbox.dependencies import install
 from toolbelt.sandbox.job import Job
 from toolbelt.sandbox.output import KEPT_CHARACTERS
@@ -41,7 +43,7 @@ class Workspace:
         self._kept_characters = kept_characters
         self._sandboxes: dict[str, Sandbox] = {}
         self._last_used: dict[str, Sandbox] = {}
-        self._starting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._turns: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._closed = False
         if first:
             self._adopt(first)
@@ -51,34 +53,42 @@ class Workspace:
         sandbox = self._sandboxes.get(image)
         if sandbox is None or not sandbox.alive:
             with call.clock_stopped() if call else contextlib.nullcontext():
-                async with self._starting[image]:
+                async with self._turns["start", image]:
                     sandbox = await self._replace(image)
         return sandbox
 
     async def run(self, command: Command, call: Call) -> CommandResult:
-        sandbox = await self._sandbox_for_job(command.image, call)
         job = Job(call, CommandResult, self.containers.settings, self._kept_characters)
-        request = {"code": command.command, "stdin": command.stdin}
+        image, request = command.image, {"code": command.command, "stdin": command.stdin}
         if not command.persistent:
+            sandbox = await self._sandbox_for_job(image, call)
             return await job.run(sandbox, "commands.once", {**request, "cwd": command.cwd})
-        if not command.restart:
-            call.gate.check_directory(self.shell_directories.get(command.image, HOME))
-        try:
-            return await job.run(sandbox, "commands.shell", {**request, "restart": command.restart})
-        finally:
-            if job.ending.directory or not sandbox.alive:
-                self.shell_directories[command.image] = job.ending.directory or HOME
+        async with self._turns["shell", image]:
+            sandbox = await self._sandbox_for_job(image, call)
+            if not command.restart:
+                call.gate.check_directory(self.shell_directories.get(image, HOME))
+            try:
+                return await job.run(sandbox, "commands.shell", {**request, "restart": command.restart})
+            finally:
+                if job.ending.directory or not sandbox.alive:
+                    self.shell_directories[image] = job.ending.directory or HOME
 
     async def execute(self, program: Program, call: Call) -> ProgramResult:
-        sandbox = await self._sandbox_for_job(IMAGE_OF[program.language], call)
-        if program.dependencies:
-            await install(sandbox, program, call, self.containers.settings)
-        make_result = partial(ProgramResult, language=program.language)
-        job = Job(call, make_result, self.containers.settings, self._kept_characters)
-        request = {"language": program.language, "code": program.code, "stdin": program.stdin}
-        result = await job.run(sandbox, "programs.run", {**request, "stateful": program.stateful})
+        language, limits = program.language, self.containers.settings
+        job = Job(call, partial(ProgramResult, language=language), limits, self._kept_characters)
+        request = {
+            "language": language,
+            "code": program.code,
+            "stdin": program.stdin,
+            "stateful": program.stateful,
+        }
+        async with self._turns["interpreter", language] if program.stateful else contextlib.nullcontext():
+            sandbox = await self._sandbox_for_job(IMAGE_OF[language], call)
+            if program.dependencies:
+                await install(sandbox, program, call, limits)
+            result = await job.run(sandbox, "programs.run", request)
         result.value = job.ending.value
-        if self.volume:
+        if self.volume and (job.ending.figures or job.ending.files or job.ending.left_out):
             await collect_artifacts(sandbox, job.ending, result, call)
         return result
 
@@ -103,11 +113,13 @@ class Workspace:
         if previous := self._sandboxes.get(image):
             if previous.alive:
                 return previous
-            await previous.close()
+            with contextlib.suppress(DockerException, OSError):  # Starting will report a broken engine.
+                await previous.close()
             self.shell_directories.pop(image, None)
         sandbox = await self.containers.start(image, self.volume)
         try:
-            await sandbox.warm(self._environment)
+            async with asyncio.timeout(START_SECONDS):
+                await sandbox.warm(self._environment)
             if self._closed:
                 raise SandboxLost("The workspace was closed")
         except BaseException:
