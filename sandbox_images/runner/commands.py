@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 import threading
+import time
 from collections.abc import Iterator
 
 from . import processes, tags
@@ -64,6 +66,12 @@ def run_once(request: Json, stream: Stream) -> Json:
     return job.ending
 
 
+def kill_all(request: None, stream: Stream) -> None:
+    while any(name.isdigit() and name != "1" for name in os.listdir("/proc")) and not stream.cancelled:
+        tags.send(-1, signal.SIGKILL)
+        time.sleep(0.002)
+
+
 @contextlib.contextmanager
 def source_file(job: Job, code: str, extension: str) -> Iterator[str]:
     path = f"{processes.PRIVATE}/main_{job.tag}.{extension}"
@@ -75,4 +83,4 @@ def source_file(job: Job, code: str, extension: str) -> Iterator[str]:
             os.unlink(path)
 
 
-OPERATIONS = {"shell": run_in_shell, "once": run_once}
+OPERATIONS = {"shell": run_in_shell, "once": run_once, "kill_all": kill_all}

@@ -60,10 +60,17 @@ async def test_calls_at_once_share_one_container_which_goes_with_its_connection(
 async def test_a_workspace_with_no_volume_runs_with_its_own_environment(containers, box):
     workspace = Workspace(containers, None, environment={"GIVEN": "a" * 40_000}, kept_characters=20_000)
     try:
-        result = await workspace.execute(Program("bash", "printf $GIVEN | tee file"), box.call())
+        result = await workspace.execute(Program("bash", "printf $GIVEN >file && cat file"), box.call())
     finally:
         await workspace.close()
     assert result.stdout == "a" * 40_000
+
+
+async def test_stopping_processes_leaves_the_files_still_and_readable(box):
+    await box.out("echo a >file; setsid sleep 300 &")
+    await box.workspace.stop_processes()
+    assert (await box.sh("pgrep -c sleep; cat file")).stdout == "0\na\n"
+    assert "shell ended" in (await box.bash("")).notice
 
 
 async def test_a_stalled_transfer_does_not_hold_up_commands(box):

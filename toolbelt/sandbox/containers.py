@@ -59,9 +59,6 @@ class Containers:
         self._tags: dict[str, str] = {}
         self._abandoned: set[asyncio.Task[None]] = set()
 
-    async def engine_id(self) -> str:
-        return str(await asyncio.to_thread(lambda: self._engine["ID"]))
-
     async def create_volume(self) -> str:
         name = f"toolbelt-{secrets.token_hex(12)}"
         await asyncio.to_thread(self.client.api.create_volume, name, labels=self._labels())
@@ -188,7 +185,7 @@ class Containers:
         return self.client.api.create_host_config(
             auto_remove=True,
             binds=[f"{volume}:/workspace"] if volume else [],
-            tmpfs={path: f"exec,mode=1777,size={size}m" for path, size in sizes_mb.items()},
+            tmpfs={path: f"exec,mode=1777,uid=1000,gid=1000,size={size}m" for path, size in sizes_mb.items()},
             read_only=True,
             network_mode="none",
             cap_drop=["ALL"],
@@ -196,7 +193,7 @@ class Containers:
             log_config=LogConfig(type="none"),
             mem_limit=memory_mb << 20,
             memswap_limit=memory_mb << 20,
-            nano_cpus=int(min(settings.sandbox_cpus, self._engine["NCPU"]) * 1e9),
+            nano_cpus=int(min(settings.sandbox_cpus, self._engine_cpus) * 1e9),
             pids_limit=settings.sandbox_processes,
             ulimits=[
                 Ulimit(name="fsize", soft=file_bytes, hard=file_bytes),
@@ -216,8 +213,8 @@ class Containers:
                 self.client.api.wait(container_id, timeout=60, condition="removed")
 
     @cached_property
-    def _engine(self) -> dict[str, Any]:
-        return dict(self.client.api.info())
+    def _engine_cpus(self) -> int:
+        return int(self.client.api.info()["NCPU"])
 
     def _labels(self) -> dict[str, str]:
         worker = {WORKER_LABEL: self.worker_id} if self.worker_id else {}

@@ -92,6 +92,14 @@ class Workspace:
             await collect_artifacts(sandbox, job.ending, result, call)
         return result
 
+    async def stop_processes(self) -> None:
+        """End all user code, so that the files stop changing. The python sandbox can still read them."""
+        for image, sandbox in list(self._sandboxes.items()):
+            if image == "python" and sandbox.alive:
+                await sandbox.call("commands.kill_all")
+            else:
+                await sandbox.close()
+
     async def close(self) -> None:
         """Remove the containers. The volume stays."""
         self._closed = True
