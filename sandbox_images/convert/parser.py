@@ -53,7 +53,13 @@ def _convert(connection: "Connection[Any, Any]") -> dict[str, Any]:
     for start in range(0, len(markdown), _PIECE_CHARACTERS):
         connection.send(("text", markdown[start : start + _PIECE_CHARACTERS].encode(errors="replace")))
     bloated = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > _BLOATED_KB
-    return {"title": job.title, "format": job.format, "warnings": job.warnings, "bloated": bloated}
+    title, warnings = job.title and _valid(job.title), [_valid(text) for text in job.warnings]
+    return {"title": title, "format": job.format, "warnings": warnings, "bloated": bloated}
+
+
+def _valid(text: str) -> str:
+    """Damaged documents and raw bytes in mail headers give halves of surrogate pairs."""
+    return text.encode(errors="replace").decode()
 
 
 if __name__ == "__main__":

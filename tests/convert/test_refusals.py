@@ -4,8 +4,9 @@ import struct
 
 import docx
 import pytest
+import xlwt
 
-from sandbox_images.convert.package import MAX_EXPANDED_BYTES, MAX_PART_BYTES
+from sandbox_images.convert.package import MAX_EXPANDED_BYTES, MAX_PART_BYTES, MAX_PARTS
 from tests.convert.documents import archive, parts_of, pdf, saved, scan, sheet_of
 from toolbelt.errors import ToolError
 
@@ -22,7 +23,24 @@ def with_field(data, part, offset, value):
     return data[:at] + value + data[at + len(value) :]
 
 
+def encrypted_office_file():
+    """Office wraps such a file in an OLE stream with this name."""
+    book = xlwt.Workbook()
+    book.add_sheet("Any")
+
+    def entry(name):
+        return struct.pack("<64sH", name.encode("utf-16-le"), 2 * len(name) + 2)
+
+    return saved(book).replace(entry("Workbook"), entry("EncryptedPackage"))
+
+
 FAULTS = {
+    "an encrypted file": (encrypted_office_file, "document_locked", "password"),
+    "too many parts": (
+        lambda: archive(dict.fromkeys(map(str, range(MAX_PARTS + 1)), b"")),
+        "too_large",
+        "parts",
+    ),
     "no bytes": (lambda: b"", "document_empty", "0 bytes"),
     "only spaces": (lambda: b" \n\n", "document_empty", "no text"),
     "a blank document": (lambda: word(""), "document_empty", "no text"),
@@ -63,6 +81,14 @@ async def test_an_error_names_its_cause(refusal, fault):
 async def test_an_archive_that_expands_too_far_is_refused_unread(refusal, make, part, size):
     error = await refusal(with_field(make(), part, 24, struct.pack("<I", size)))
     assert error.code == "too_large" and "expands" in error.message
+
+
+async def test_parts_that_together_expand_too_far_are_refused(refusal):
+    names = [f"word/extra{number}.xml" for number in range(4)]
+    data = archive(parts_of(word()) | dict.fromkeys(names, b"<a/>"))
+    for name in names:
+        data = with_field(data, name, 24, struct.pack("<I", MAX_PART_BYTES))
+    assert "512 MB" in (await refusal(data)).message
 
 
 async def test_an_archive_that_understates_its_size_is_corrupt(refusal):

@@ -126,6 +126,11 @@ async def test_a_message_gives_its_richest_body_and_names_its_attachments(conver
     assert result.warnings == ["Attachments were left out: plan.pdf"]
 
 
+async def test_raw_bytes_in_a_message_are_read(convert):
+    result = await convert("From: a@example.com\nSubject: Grüße\n\nSchöne Grüße aus Köln\n".encode("cp1252"))
+    assert result.title.startswith("Gr") and "Schöne Grüße aus Köln" in result.markdown
+
+
 async def test_a_mailbox_gives_every_message(convert):
     message = "From ann@example.com Mon Jan  1 10:00:00 2024\nFrom: ann@example.com\nSubject: {}\n\nHello\n\n"
     markdown = (await convert(message.format("One") + message.format("Two"))).markdown
