@@ -40,3 +40,9 @@ async def test_patterns_may_look_ahead_but_not_backtrack_without_end(evaluator):
     for text in ("baa", "a" * 80 + "!"):
         with pytest.raises(ToolError, match=r"'a' argument|too much time"):
             await evaluator.validate("org", schema, {"a": text})
+
+
+async def test_the_largest_reply_can_be_mapped(evaluator):
+    rows = [{"id": n, "name": f"customer number {n}", "paid": n % 2 == 0} for n in range(150_000)]
+    mapping = {"map": [{"filter": [{"var": ""}, {"var": "paid"}]}, {"label": {"cat": ["#", {"var": "id"}]}}]}
+    assert (await evaluator.map("org", mapping, rows))[-1] == {"label": "#149998"}

@@ -1,12 +1,15 @@
 import json
 import socket
 
+import mcp_types as types
 import pytest
 
 from tests.registry.project import Project
 from tests.registry.upstream import ACTIONS, LONG_ACTION, Upstream
 from tests.stack import eventually, free_port
 from toolbelt.egress.fetch import MAX_BODY_BYTES
+from toolbelt.errors import ToolError
+from toolbelt.registry import mcp_session
 
 TRANSPORTS = ["/mcp", "/old/mcp", "/sse"]
 
@@ -114,3 +117,15 @@ def test_context_values_that_are_also_protocol_words_break_nothing(project):
     context = {"format": "text", "mode": "whoami", "sort": "name"}
     assert project.found("credentials", tool_context=context) == ["wiki_whoami"]
     assert project.execute("wiki_whoami", tool_context=context)["result"]["content"][0]["type"] == "text"
+
+
+@pytest.mark.parametrize(("size", "cursor"), [(1, "again"), (mcp_session.MAX_ACTIONS + 1, None)])
+async def test_a_listing_that_is_endless_or_too_long_is_refused(size, cursor):
+    tools = [types.Tool(name=f"t{n}", input_schema={"type": "object"}) for n in range(size)]
+
+    class Client:
+        async def list_tools(self, **_):
+            return types.ListToolsResult(tools=tools, next_cursor=cursor)
+
+    with pytest.raises(ToolError, match="more than 5,000 tools or 500 pages"):
+        await mcp_session._list(Client())

@@ -193,3 +193,13 @@ def test_half_a_surrogate_pair_is_refused(project, field):
             f"{project.path}/tools", content=body, headers={"content-type": "application/json"}
         )
     )
+
+
+def test_input_that_is_not_strictly_json_is_refused(project, upstream):
+    path = f"{project.path}/tools/{project.http()['id']}/call"
+    for input in ({"a": float("nan")}, {"a": "\ud800"}, nested(MAX_JSON_DEPTH + 1)):
+        body = json.dumps({"input": input})
+        assert "'input'" in refusal(
+            project.admin.post(path, content=body, headers={"content-type": "application/json"})
+        )
+    assert upstream.requests == []

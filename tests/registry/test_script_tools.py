@@ -32,6 +32,8 @@ def test_a_script_replaces_a_native_tool_in_its_organisation_only(service, user)
     assert user.result("tool_search", query="vault")[0]["id"] == "file.read"
     user.put("/api/v1/policy", json={"rules": [{"filePath": "/workspace/private/*", "action": "deny"}]})
     assert user.execute("file_read", {"path": "private/key"}).status_code == 403
+    user.put("/api/v1/workspaces/default/files/a", content=b"the file")
+    assert user.get("/api/v1/workspaces/default/files/a").content == b"the file"
     stranger = service.user()
     assert stranger.call("file.read")["error"] == "Missing 'path' argument"
     assert stranger.get(f"{PATH}/{script['id']}").status_code == 404

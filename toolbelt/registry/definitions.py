@@ -31,10 +31,16 @@ def _depth(value: Any) -> int:
     return depth
 
 
-def _json_object(value: dict[str, Any]) -> dict[str, Any]:
+def _strict_json(value: dict[str, Any]) -> dict[str, Any]:
+    """Python's parsers take NaN, half a surrogate pair and any depth, none of which can be passed on."""
     if _depth(value) > MAX_JSON_DEPTH:
         raise ValueError(f"it is nested more than {MAX_JSON_DEPTH} levels deep")
-    text = json.dumps(value, allow_nan=False, ensure_ascii=False).encode().decode()
+    json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    return value
+
+
+def _part_of_definition(value: dict[str, Any]) -> dict[str, Any]:
+    text = json.dumps(value, ensure_ascii=False)
     if len(text) > MAX_JSON_CHARACTERS:
         raise ValueError(f"it is longer than {MAX_JSON_CHARACTERS:,} characters")
     if mentions_context(text):
@@ -65,7 +71,8 @@ def _method(method: str) -> str:
     return method.upper()
 
 
-JsonObject = Annotated[dict[str, Any], AfterValidator(_json_object)]
+Input = Annotated[dict[str, Any], AfterValidator(_strict_json)]
+JsonObject = Annotated[Input, AfterValidator(_part_of_definition)]
 Schema = Annotated[JsonObject, AfterValidator(_object_schema)]
 Description = Annotated[str, Field(max_length=16_384)]
 Actions = Annotated[list[Annotated[str, Field(max_length=256)]], Field(max_length=1000)]

@@ -12,6 +12,7 @@ from toolbelt.files.service import stored_files
 from toolbelt.gateway import Gateway
 from toolbelt.identity import Caller
 from toolbelt.installation import Installation
+from toolbelt.registry.definitions import Input
 from toolbelt.registry.names import EXECUTION_WAIT, TOOL_CALL
 from toolbelt.registry.service import catalog
 from toolbelt.request import ExecuteRequest, Name
@@ -37,7 +38,7 @@ class ToolCall(Arguments):
 
     name: Name
     """An `id` that tool_search returned."""
-    arguments: Json | None = None
+    arguments: Input | None = None
     """As that tool's `input_schema` describes."""
 
 

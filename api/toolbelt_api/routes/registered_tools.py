@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from sqlmodel import Session
 
 from toolbelt.errors import BadRequest, NotFound, UpstreamUnavailable
-from toolbelt.registry.definitions import Body, ToolCreate, ToolUpdate
+from toolbelt.registry.definitions import Body, Input, ToolCreate, ToolUpdate
 from toolbelt.registry.evaluator import evaluator
 from toolbelt.registry.service import catalog
 from toolbelt.registry.stored_tool import seal, unseal
@@ -53,7 +53,7 @@ class RegisteredTool(BaseModel):
 
 
 class ToolCall(Body):
-    input: dict[str, Any] | None = None
+    input: Input | None = None
     action: Name | None = None
     """Which of an MCP server's tools to call."""
     tool_context: dict[ContextKey, ContextValue] | None = Field(None, max_length=64, repr=False)
