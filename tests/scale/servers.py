@@ -1,11 +1,13 @@
 """An S3 server and further Docker engines, on loopback and in folders of their own."""
 
 import json
+import os
 import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import docker
 import httpx
@@ -17,7 +19,7 @@ from toolbelt.sandbox.engine_private import PrivateEngine
 
 @contextmanager
 def s3():
-    """SeaweedFS. Yields the variables that reach its empty bucket, `toolbelt`."""
+    """SeaweedFS. Meanwhile the `AWS_*` variables reach its bucket, `toolbelt`."""
     assert shutil.which("weed"), "These tests need SeaweedFS's `weed` on PATH. scripts/test installs it"
     with tempfile.TemporaryDirectory(prefix="toolbelt-s3-") as folder:
         identities = Path(folder, "identities.json")
@@ -43,12 +45,14 @@ def s3():
             endpoint = f"http://127.0.0.1:{ports['s3.port']}"
             eventually(lambda: _answers("GET", f"{endpoint}/healthz"), 60, "the S3 server answering")
             eventually(lambda: _answers("POST", f"http://127.0.0.1:{ports['filer.port']}/buckets/toolbelt/"))
-            yield {
+            variables = {
                 "AWS_ENDPOINT_URL": endpoint,
                 "AWS_ACCESS_KEY_ID": keys["accessKey"],
                 "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
                 "AWS_REGION": "us-east-1",
             }
+            with mock.patch.dict(os.environ, variables):
+                yield
         finally:
             server.kill()
             server.wait()

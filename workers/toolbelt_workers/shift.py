@@ -101,7 +101,7 @@ class Shift:
         while not self._ending.done():
             with suppress(Unavailable):
                 await self._database.run(workers.join, row)
-                log.info("worker_joined", worker_id=self.id, queues=row.queues)
+                log.info("worker_joined", worker_id=self.id, pid=row.pid, queues=row.queues)
                 return True
             await asyncio.sleep(RETRY_SECONDS)
         return False
