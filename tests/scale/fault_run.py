@@ -159,7 +159,7 @@ class FaultRun:
         assert all(runs[number] for number, error in self.outcomes.items() if not error), "Calls did not run"
         assert set(self.outcomes.values()) <= {None, *EXCUSED}, Counter(self.outcomes.values())
         assert self.cluster.count("executions WHERE finished_at IS NULL") == 0
-        assert self.cluster.count("executions") == len(self.outcomes)
+        assert self.cluster.count(f"executions WHERE user_id = '{self._user.user_id}'") == len(self.outcomes)
         for rollback in self.rollbacks:
             if rollback.lost and rollback.engine in self.cluster.addresses:
                 assert rollback.lost <= self._recovered(rollback), rollback
