@@ -131,9 +131,7 @@ class Holding:
                 return
             with logged("workspace_not_saved", workspace_key=self.key):
                 await self.confirm_notice()
-                if residence.workspace:
-                    await residence.save()
-                    saved = True
+                saved = await residence.save_for_good()
             await self._let_go(saved)
 
     async def drop(self) -> None:

@@ -62,6 +62,15 @@ class Residence:
         async with self._site.saving:
             return await self._save(files, kind)
 
+    async def save_for_good(self) -> bool:
+        """End the user's processes first, so nothing is written later. Returns false if it never started."""
+        if not self.workspace:
+            return False
+        async with limited(SURVEY_SECONDS):
+            await self.workspace.stop_processes()
+        await self.save()
+        return True
+
     async def restore(self, snapshot_id: str) -> None:
         old_volume = self.row.volume
         notice = (
