@@ -40,9 +40,9 @@ class Section(BaseSettings):
 class Settings(Section):
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("toolbelt"))
     """Holds the SQLite database, blobs and generated keys. The user's data folder by default."""
-    database_url: str | None = None
+    database_url: str | None = Field(None, pattern=r"^(postgres(ql)?(\+psycopg)?|sqlite)://")
     """A `postgresql://` URL. SQLite in the data folder by default."""
-    redis_url: str | None = None
+    redis_url: str | None = Field(None, pattern=r"^(rediss?|unix)://")
     """A `redis://` URL. The private Redis that `toolbelt up` starts by default."""
     blob_url: str | None = None
     """An `s3://bucket/prefix` URL. A folder in the data folder by default."""

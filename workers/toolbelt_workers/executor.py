@@ -170,13 +170,12 @@ class Executor:
         if holding:
             backends.holding = holding
             # The operations on a whole workspace must work when its files cannot be brought here.
-            if tool.listed or not tool.id.startswith("workspace."):
+            if not tool.id.startswith("workspace."):
                 backends.workspace = await holding.open(call)
         return await call.perform(tool, arguments)
 
     async def _tool(self, execution: Execution, call: Call) -> Tool[Any, Any]:
-        native = native_tools().get(execution.address)
-        if native and not native.listed:
+        if native := native_tools().get(execution.address):
             return native
         if tool := await self._insist(lambda: self._catalog.resolve(call.scope, execution.address)):
             return tool
