@@ -63,10 +63,7 @@ class Catalog:
             raise NotFound(f"The tool offers no action '{action}'")
         return found
 
-    async def listing(self, scope: Scope) -> list[AnyTool]:
-        return (await self.survey(scope, {})).tools
-
-    async def survey(self, scope: Scope, context: Mapping[str, str], *, deferred: bool = False) -> Listing:
+    async def listing(self, scope: Scope, context: Mapping[str, str], *, deferred: bool = False) -> Listing:
         """The active tools or, with `deferred`, all that can be called."""
         scripts = await self._views.scripts(scope)
         natives = {id: tool for id, tool in native_tools().items() if tool.listed}

@@ -69,7 +69,7 @@ class Belt:
         if cursor and not (cursor.isdecimal() and len(cursor) < 10):
             raise BadRequest("The cursor is not one that this server gave")
         scope = await self._gateway.scope(self._caller, self._template.project_id, self._template.agent_id)
-        listing = await self._installation.part(catalog).survey(scope, self._template.tool_context)
+        listing = await self._installation.part(catalog).listing(scope, self._template.tool_context)
         entries = _OWN_TOOLS + [
             {
                 "name": exported_name(tool.id),

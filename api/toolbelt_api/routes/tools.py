@@ -67,7 +67,7 @@ async def list_tools(
     """`X-Naturali-Context-<key>` headers give the context for MCP servers that need one to be listed."""
     scope = await gateway.scope(caller, selection.project_id, selection.agent_id)
     context = context_from(request.headers)
-    listing = await installation.part(catalog).survey(scope, context, deferred=selection.deferred)
+    listing = await installation.part(catalog).listing(scope, context, deferred=selection.deferred)
     if selection.format:
         return json_response(json.dumps({"tools": export(listing.tools, selection.format)}))
     reply = {
