@@ -27,7 +27,7 @@ _SIGNS_OF_DAMAGE = (
     struct.error,
     EOFError,
     ValueError,
-    IndexError,
+    LookupError,
     OSError,
 )
 

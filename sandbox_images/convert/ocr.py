@@ -33,8 +33,9 @@ def read(job: Job, picture: bytes, dots_per_inch: int | None = None) -> str:
         message = f"No OCR language {min(missing)!r} is installed. Use one of: {', '.join(_languages())}"
         raise Refusal("invalid_arguments", message)
     resolution = ["--dpi", str(dots_per_inch)] if dots_per_inch else []
-    # Mode 1 also finds which way up the page is.
-    command = ["tesseract", "stdin", "stdout", "-l", job.language, "--psm", "1", *resolution]
+    # Mode 1 also finds which way up the page is. By default it needs a long text to dare to turn it.
+    turning = ["--psm", "1", "-c", "min_orientation_margin=2"]
+    command = ["tesseract", "stdin", "stdout", "-l", job.language, *turning, *resolution]
     process = subprocess.run(command, input=picture, capture_output=True, check=False)
     if process.returncode == -signal.SIGKILL:
         raise MemoryError

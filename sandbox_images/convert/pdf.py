@@ -1,6 +1,7 @@
 """PDF. pdf-inspector finds the structure, PDFium checks its text, and Tesseract reads scans."""
 
 import ctypes
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
@@ -17,6 +18,9 @@ _MAX_SCAN_SIDE_PIXELS = 5_000
 _STAMP_CHARACTERS = 200
 """A page with less text than this, over a large picture, is a scan with a stamp or a footer."""
 _LARGE_PICTURE_SHARE = 0.4
+_UNMAPPED = re.compile(r"[\0-\x08\x0e-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]")
+"""What a font with no table of its characters gives."""
+_GARBLED_SHARE = 0.1
 
 Remarks = defaultdict[str, list[int]]
 """The pages that each warning is about."""
@@ -75,8 +79,9 @@ def _page(
     markdown = structured.markdown if structured else ""
     text = pdf_repair.reconcile(markdown, plain, number) if markdown.strip() else markup.escape(plain).strip()
     kinds, picture_share = _survey(page)
-    scanned = len(plain.strip()) < _STAMP_CHARACTERS and picture_share > _LARGE_PICTURE_SHARE
-    garbled = not markdown and bool(structured and "garbled" in (structured.ocr_reason or ""))
+    doubt = structured.ocr_reason if structured else None
+    garbled, drawn = len(_UNMAPPED.findall(plain)) > _GARBLED_SHARE * len(plain), doubt == "vector_text"
+    scanned = len(plain.strip()) < _STAMP_CHARACTERS and (drawn or picture_share > _LARGE_PICTURE_SHARE)
     if kinds and (scanned or garbled or not text):
         if not job.ocr:
             remarks["Pages that need OCR, which is off, were not read"].append(number)
@@ -87,8 +92,10 @@ def _page(
             remarks["Pages with no text that OCR could find"].append(number)
     elif not text:
         remarks["Pages with no text"].append(number)
-    elif pdfium.FPDF_PAGEOBJ_IMAGE in kinds:
+    elif drawn or pdfium.FPDF_PAGEOBJ_IMAGE in kinds:
         remarks["Pictures were left out of pages"].append(number)
+    if doubt == "suspected_garbled_text" and not garbled:
+        remarks["Fonts are unusual, so some text may be garbled, on pages"].append(number)
     return _annotated(text, page, text_page, number, remarks)
 
 

@@ -1,6 +1,10 @@
+import re
+
 import pytest
 from reportlab.lib.pdfencrypt import StandardEncryption
 from reportlab.lib.utils import ImageReader
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.ttfonts import TTFont
 
 from tests.convert.documents import pdf, saved, scan
 
@@ -64,9 +68,22 @@ async def test_every_page_of_a_tiff_is_read(convert):
     assert (await convert(fax)).markdown.split() == ["First", "sheet", "Second", "sheet"]
 
 
-async def test_a_page_scanned_sideways_is_read(convert):
-    page = scan("Minutes of the annual meeting of the board", 6).rotate(90, expand=True)
+@pytest.mark.parametrize("degrees", [90, 180])
+async def test_a_page_scanned_the_wrong_way_up_is_read(convert, degrees):
+    page = scan("Minutes of the annual meeting of the board", 3).rotate(degrees, expand=True)
     assert "annual meeting" in (await convert(pdf(page))).markdown
+
+
+async def test_a_page_whose_font_maps_to_no_letters_is_read_by_ocr(convert):
+    def page(canvas):
+        pdfmetrics.registerFont(TTFont("Vera", "Vera.ttf"))
+        canvas.setFont("Vera", 14)
+        canvas.drawString(72, 700, "Minutes of the annual meeting")
+
+    mapped = pdf(page, pageCompression=0)
+    unmapped = re.sub(rb"(<[0-9A-F]{2}> <)00", rb"\1E0", mapped)
+    result = await convert(unmapped)
+    assert result.markdown == "Minutes of the annual meeting" and "OCR" in result.warnings[0]
 
 
 async def test_the_language_is_an_argument(convert, refusal):
