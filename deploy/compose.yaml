@@ -92,6 +92,7 @@ services:
   worker:
     <<: [*with-docker, *toolbelt]
     command: [worker]
+    scale: ${WORKERS:-1}
     depends_on:
       migrate: {condition: service_completed_successfully}
       images: {condition: service_completed_successfully}

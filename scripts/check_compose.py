@@ -12,11 +12,13 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 import docker
 import httpx
+from docker.errors import APIError
 
 from toolbelt.local.children import wait_until
 from toolbelt.sandbox import engine, images
@@ -55,6 +57,10 @@ def main() -> None:
             except BaseException:
                 subprocess.run([*COMPOSE, "logs", "--tail=30"])
                 raise
+            finally:
+                for container in docker.DockerClient(own.address).containers.list(all=True, sparse=True):
+                    with suppress(APIError):  # Sandboxes remove themselves when their worker goes.
+                        container.remove(force=True)
     print("The Compose deployment works.")
 
 

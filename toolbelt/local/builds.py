@@ -58,12 +58,10 @@ def building_behind(client: docker.DockerClient, names: Sequence[str], console: 
                 return
             console.print(outcome)
 
-    if missing := missing_images(client, names):
-        console.print(
-            f"Building in the background: {', '.join(missing)}. Calls that need these wait for them."
-        )
-        threading.Thread(target=build_each, daemon=True).start()
     try:
+        if missing := missing_images(client, names):
+            console.print(f"Building in the background: {', '.join(missing)}. Calls that need these wait.")
+            threading.Thread(target=build_each, daemon=True).start()
         yield
     finally:
         stopping.set()
