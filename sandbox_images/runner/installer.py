@@ -56,6 +56,7 @@ def install_node(folder: Path, packages: list[str]) -> None:
 def install_rust(folder: Path, packages: list[str]) -> None:
     """Cargo builds the crates once. Programs are then compiled against them by rustc alone."""
     os.chdir(folder)
+    target = run("rustc", "--print=host-tuple").strip()
     manifest = Path("Cargo.toml")
     before = manifest.read_text() if manifest.exists() else MANIFEST
     manifest.write_text(before)
@@ -65,31 +66,31 @@ def install_rust(folder: Path, packages: list[str]) -> None:
         for package in packages:
             features = "".join(re.findall(r"\[(.*)\]", package))
             run("cargo", "add", "--quiet", "--features", features, "--", re.sub(r"\[.*\]", "", package))
-        built = run("cargo", "build", "--quiet", "--message-format=json-render-diagnostics")
+        built = run(
+            "cargo", "build", "--quiet", "--target", target, "--message-format=json-render-diagnostics"
+        )
     except subprocess.CalledProcessError:
         manifest.write_text(before)
         raise
-    Path("flags.new").write_text("\n".join(rustc_flags(folder, built)))
+    Path("flags.new").write_text("\n".join(rustc_flags(target, built)))
     Path("flags.new").replace("flags")
 
 
-def rustc_flags(folder: Path, built: str) -> list[str]:
-    host = run("rustc", "--print=host-tuple").strip()
-    graph = json.loads(run("cargo", "metadata", "--quiet", "--format-version=1", "--filter-platform", host))[
-        "resolve"
-    ]
-    root = next(node for node in graph["nodes"] if node["id"] == graph["root"])
+def rustc_flags(target: str, built: str) -> list[str]:
+    """A crate may be built twice. Programs get the build for the target, not the one for macros."""
+    graph = json.loads(run("cargo", "metadata", "-q", "--format-version=1", "--filter-platform", target))
+    root = next(node for node in graph["resolve"]["nodes"] if node["id"] == graph["resolve"]["root"])
     names = {dependency["pkg"]: dependency["name"] for dependency in root["deps"]}
-    libraries, search_paths = {}, [f"dependency={folder}/target/debug/deps"]
+    flags = []
     for message in map(json.loads, built.splitlines()):
-        search_paths += message.get("linked_paths", [])
+        flags += [f"-L{path}" for path in message.get("linked_paths", [])]
         for path in message.get("filenames", []):
-            if message["package_id"] in names and path.endswith((".rlib", ".so")):
-                libraries[names[message["package_id"]]] = path
-    return [
-        *(f"-L{path}" for path in search_paths),
-        *(f"--extern={n}={path}" for n, path in libraries.items()),
-    ]
+            is_macro = "proc-macro" in message["target"]["kind"]
+            if is_macro or (path.endswith(".rlib") and f"/{target}/" in path):
+                flags.append(f"-Ldependency={Path(path).parent}")
+                if name := names.get(message["package_id"]):
+                    flags.append(f"--extern={name}={path}")
+    return list(dict.fromkeys(flags))
 
 
 INSTALLERS = {"python": install_python, "node": install_node, "rust": install_rust}

@@ -98,9 +98,10 @@ class Job:
             each.empty(fd)
 
     def hand_back(self) -> None:
-        """Send what the pipes hold, and leave them open for their owner."""
+        """Send what the pipes hold, and discard what follows until their owner reclaims them."""
         self.make_room()
-        self._pipes = {}
+        while self._pipes:
+            output.abandon(self._pipes.popitem()[0], for_now=True)
 
     def wait(self, *fds: int) -> int:
         """Relay output until one of `fds` is readable, and return the first that is."""

@@ -1,5 +1,6 @@
 """Carries a job's output to the worker, and discards what its background processes write later."""
 
+import contextlib
 import os
 import select
 import threading
@@ -15,6 +16,8 @@ DISCARD_PAUSE_SECONDS = 0.02
 CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 _abandoned = select.epoll()
+_closes_at_end: dict[int, bool] = {}
+_lock = threading.Lock()
 
 
 class Output:
@@ -66,20 +69,27 @@ class Output:
         )
 
 
-def abandon(fd: int) -> None:
+def abandon(fd: int, *, for_now: bool = False) -> None:
     """Take over a pipe that background processes hold, so that they neither block nor die of SIGPIPE."""
-    _abandoned.register(fd, select.EPOLLIN)
+    with _lock:
+        _closes_at_end[fd] = not for_now
+        _abandoned.register(fd, select.EPOLLIN)
+
+
+def reclaim(fd: int) -> None:
+    with _lock:
+        if _closes_at_end.pop(fd, None) is not None:
+            _abandoned.unregister(fd)
 
 
 def _discard() -> None:
     while True:
         for fd, _ in _abandoned.poll():
-            try:
-                if not os.read(fd, READ_BYTES):
+            with _lock, contextlib.suppress(BlockingIOError):
+                if fd in _closes_at_end and not os.read(fd, READ_BYTES):
                     _abandoned.unregister(fd)
-                    os.close(fd)
-            except BlockingIOError:
-                pass
+                    if _closes_at_end.pop(fd):
+                        os.close(fd)
         time.sleep(DISCARD_PAUSE_SECONDS)
 
 

@@ -25,8 +25,8 @@ IDLE_SECONDS = 120
 USER_SITE = f"{processes.PACKAGES}/python/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
 ROOT = os.path.dirname(os.path.dirname(__file__))
 START = f"__import__('sys').path[0] = {ROOT!r}; __import__('runner.python_zygote').python_zygote.main()"
-OPENING = re.compile(r'''(?:(?:#|import |from ).*\n?|\s*\n|""".*?"""|"""(?s:.*?)""")*+''')
-IMPORT = re.compile(r"^(?:from +([\w.]+) +import|import) +([\w., ]+)", re.MULTILINE)
+OPENING = re.compile(r"""(?:(?:import|from) [^;#\n]*|#.*|[;\s]|"{3}(?s:.*?)"{3})*+""")
+IMPORT = re.compile(r"\b(?:from +([\w.]+) +import|import) +([\w., ]+)")
 SHADOWABLE = sys.stdlib_module_names | set(SLOW_MODULES)
 
 

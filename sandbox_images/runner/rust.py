@@ -13,7 +13,8 @@ CACHE = f"{processes.SCRATCH}/rust"
 CACHE_BYTES = 64 << 20
 DEPENDENCY_FLAGS = f"{processes.PACKAGES}/rust/flags"
 """Written by the installer: one argument a line."""
-FLAGS = ("--edition=2021", "--crate-name=main", "-Awarnings", "-Cprefer-dynamic", "-Clink-arg=-fuse-ld=mold")
+QUICKER = ("-Cprefer-dynamic", "-Clink-arg=-fuse-ld=mold", "-Ccodegen-units=1", "-Cembed-bitcode=no")
+FLAGS = ("--edition=2021", "--crate-name=main", "-Awarnings", *QUICKER)
 READS_OTHER_FILES = re.compile(r"\binclude(_str|_bytes)?\s*!|\bmod\s+[\w#]+\s*;")
 
 

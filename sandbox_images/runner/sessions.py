@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 
-from . import processes, tags
+from . import output, processes, tags
 from .ahead import Interpreter, Supply
 from .jobs import Job, Stopped
 
@@ -25,10 +25,10 @@ class Session:
             interpreter = self._ready(job, supply)
             job.spared = (interpreter.process.pid,)
             job.relay(*interpreter.pipes)
-            os.ftruncate(interpreter.stdin_fd, 0)
-            os.lseek(interpreter.stdin_fd, 0, os.SEEK_SET)
-            interpreter.order(job, order, stdin)
             try:
+                os.ftruncate(interpreter.stdin_fd, 0)
+                os.lseek(interpreter.stdin_fd, 0, os.SEEK_SET)
+                interpreter.order(job, order, stdin)
                 alive = self._follow(job, interpreter)
             except Stopped:
                 alive = self._interrupt(job, interpreter)
@@ -40,6 +40,8 @@ class Session:
                 job.ending["lost"] = "interpreter"
 
     def _ready(self, job: Job, supply: Supply) -> Interpreter:
+        for fd in self._interpreter.pipes if self._interpreter else ():
+            output.reclaim(fd)
         if self._interpreter and self._interpreter.process.ended():
             self._interpreter.close()
             self._interpreter = None

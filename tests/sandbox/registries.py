@@ -52,11 +52,12 @@ class Registries(ThreadingHTTPServer):
         listing = {"name": name, "dist-tags": {"latest": version}, "versions": versions}
         self.files[f"/npm/{name}"] = json.dumps(listing).encode()
 
-    def crate(self, name, version):
+    def crate(self, name, source, lib=""):
+        version = "1.0.0"
         manifest = (
             f'[package]\nname = "{name}"\nversion = "{version}"\nedition = "2021"\n[features]\nloud = []'
         )
-        source = 'pub const LOUD: bool = cfg!(feature = "loud");'
+        manifest += f"\n[lib]\n{lib}"
         crate = _tarball({f"{name}-{version}/Cargo.toml": manifest, f"{name}-{version}/src/lib.rs": source})
         self.files[f"/cargo/files/{name}/{version}/download"] = crate
         entry = {"name": name, "vers": version, "deps": [], "features": {"loud": []}, "yanked": False}

@@ -71,9 +71,11 @@ async def test_node_packages_serve_require_and_import(online, registries):
 
 
 async def test_crates_take_features_and_a_failure_spoils_nothing(online, registries):
-    registries.crate("zeta-crate", "1.0.0")
-    code = 'fn main() { print!("{}", zeta_crate::LOUD); }'
-    assert (await online.run("rust", code, dependencies=["zeta-crate"])).stdout == "false"
+    registries.crate("zeta-crate", 'pub const LOUD: bool = cfg!(feature = "loud");')
+    macro = "use proc_macro::TokenStream as T; #[proc_macro] pub fn same(tokens: T) -> T { tokens }"
+    registries.crate("theta", macro, "proc-macro = true")
+    code = 'fn main() { print!("{}", theta::same!(zeta_crate::LOUD)); }'
+    assert (await online.run("rust", code, dependencies=["zeta-crate", "theta"])).stdout == "false"
     failed = await online.run("rust", code, dependencies=["absent"])
     assert failed.code == "dependency_failed" and "could not be found" in failed.error
     assert (await online.run("rust", code, dependencies=["zeta-crate[loud]@1"])).stdout == "true"

@@ -48,7 +48,8 @@ async def test_each_program_has_its_own_random_numbers_and_modules(box, opening)
 
 async def test_code_before_an_import_runs_before_it(box):
     await box.python("import numpy")
-    assert (await box.python("import sys\nprint('numpy' in sys.modules)\nimport numpy")).stdout == "False\n"
+    code = "import sys; print('numpy' in sys.modules)\nimport numpy"
+    assert (await box.python(code)).stdout == "False\n"
 
 
 @pytest.mark.parametrize("name", ["mine", "runner", "numpy"])
@@ -157,6 +158,14 @@ async def test_a_lost_interpreter_restarts_with_a_notice(box, cell):
     assert "variables are gone" in (await box.python(cell, stateful=True, limit=0.3)).notice
     after = await box.python("'x' in globals()", stateful=True)
     assert after.value == "False" and "variables are gone" in after.notice
+
+
+async def test_what_a_stateful_program_leaves_running_is_not_blocked_by_its_output(box):
+    code = "import os; os.system('(cat pipe; head -c 200K /dev/zero; touch finished) &')"
+    await box.out("mkfifo pipe")
+    await box.python(code, stateful=True)
+    await box.out("echo >pipe")
+    await box.until("test -e finished")
 
 
 async def test_a_long_value_keeps_its_ends(box):

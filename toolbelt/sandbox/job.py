@@ -13,6 +13,7 @@ from toolbelt.sandbox.output import Output
 from toolbelt.sandbox.runner import CommandResult
 from toolbelt.sandbox.sandbox import Sandbox, validated
 from toolbelt.sandbox.settings import SandboxSettings
+from toolbelt.sandbox.stream import Stream
 from toolbelt.tools.call import Call
 
 STOP_SECONDS = 5
@@ -82,14 +83,7 @@ class Job(Generic[R]):
                 try:
                     self.ending = validated(Ending, await stream.result())
                 except asyncio.CancelledError:
-                    stream.cancel()
-                    with contextlib.suppress(ToolError):
-                        try:
-                            async with asyncio.timeout(STOP_SECONDS):
-                                self.ending = validated(Ending, await stream.result())
-                        except TimeoutError:
-                            await sandbox.close()
-                    self.ending.exit_code = None
+                    await self._stop(sandbox, stream)
                     raise
         finally:
             self._call.partial = result = self._result()
@@ -97,6 +91,17 @@ class Job(Generic[R]):
         if cause := self.ending.cause:
             raise ToolError(cause, f"Stopped because {explain(cause, self._limits)}")
         return result
+
+    async def _stop(self, sandbox: Sandbox, stream: Stream) -> None:
+        stream.cancel()
+        try:
+            with contextlib.suppress(ToolError):
+                async with asyncio.timeout(STOP_SECONDS):
+                    self.ending = validated(Ending, await stream.result())
+        except TimeoutError:
+            with contextlib.suppress(OSError):  # Docker's errors are among these.
+                await sandbox.close()
+        self.ending.exit_code = None
 
     def _on_event(self, event: bytearray) -> None:
         if event and event[0] < frames.GAP_MARK:
