@@ -136,6 +136,7 @@ class Job:
         try:
             return self.follow(process)
         finally:
+            process.kill()
             process.close()
 
     def follow(self, process: processes.Process) -> int:

@@ -100,6 +100,14 @@ async def test_connections_past_the_limit_are_closed():
     wire.channel.abort()
 
 
+def test_a_character_cut_by_the_gap_is_counted_as_dropped():
+    output = Output("stdout", Recorder(), 1)
+    output.add("ab€".encode()[:-1])
+    output.skip(10)
+    output.add(b"z")
+    assert output.finish() == "a\n[... 12 characters dropped ...]\nz"
+
+
 @given(st.text(max_size=40), st.integers(1, 9))
 def test_output_keeps_the_same_ends_however_it_arrives(text, size):
     events = Recorder()

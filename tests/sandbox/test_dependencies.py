@@ -41,11 +41,7 @@ async def test_python_packages_follow_the_version_asked_for(online, registries):
     registries.wheel("beta", "1.0", "alpha")
     for asked, version in (("alpha<2", "1.0"), ("beta", "1.0"), ("Alpha >= 2", "2.0.1"), ("alpha<2", "1.0")):
         result = await online.python("import alpha; print(alpha.version)", dependencies=[asked])
-        assert (result.stdout, result.stderr, result.events) == (
-            f"{version}\n",
-            "",
-            [("stdout", f"{version}\n")],
-        )
+        assert result.stdout == "".join(text for _, text in result.events) == f"{version}\n"
 
 
 async def test_a_preinstalled_package_needs_no_index(online, registries):

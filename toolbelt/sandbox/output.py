@@ -33,8 +33,8 @@ class Output:
 
     def skip(self, characters: int) -> None:
         """The runner left this much out. What follows is the tail, and starts at a whole character."""
-        self._decoder.reset()
-        self.dropped += len(self._tail) + characters
+        cut_short = self._decoder.decode(b"", True)
+        self.dropped += len(self._tail) + len(cut_short) + characters
         self._tail = ""
         self._publish(_gap(characters))
 

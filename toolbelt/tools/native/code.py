@@ -8,7 +8,7 @@ from toolbelt.sandbox import dependencies
 from toolbelt.sandbox.runner import Language, Program, ProgramResult
 from toolbelt.tools.call import Call
 from toolbelt.tools.definition import Arguments, Capability, Tool, Touches
-from toolbelt.tools.native.shell import MAX_TIMEOUT_SECONDS, without_nul
+from toolbelt.tools.native.shell import Seconds, without_nul
 
 ALIASES = {
     "python3": "python",
@@ -33,7 +33,7 @@ class CodeArguments(Arguments):
     language: Annotated[Language, BeforeValidator(_canonical)]
     code: str
     """The whole program. Rust needs a `main`."""
-    timeout_seconds: int | None = Field(default=None, gt=0, le=MAX_TIMEOUT_SECONDS)
+    timeout_seconds: Seconds | None = None
     """The time limit; 30 by default. Installing dependencies does not count."""
     dependencies: list[Dependency] = Field(default=[], max_length=100)
     """Packages to install first, like `requests>=2`, `lodash@4` or `serde[derive]@1`. They stay installed."""

@@ -1,6 +1,6 @@
 """`bash`, `shell.exec` and `shell.eval`."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -18,6 +18,8 @@ def without_nul(code: str) -> str:
     return code
 
 
+Seconds = Annotated[float, Field(gt=0, le=MAX_TIMEOUT_SECONDS, json_schema_extra={"type": "integer"})]
+"""Models are asked for whole seconds, as the specification has it, and may give a fraction."""
 ShellText = Annotated[str, AfterValidator(without_nul)]
 
 
@@ -29,18 +31,17 @@ class CommandArguments(Arguments):
 
 
 class BashArguments(CommandArguments):
-    command: ShellText = ""
-    """The command to run. Only `restart` can do without one."""
-    timeout: float | None = Field(default=None, gt=0, le=MAX_TIMEOUT_SECONDS)
+    command: ShellText
+    """The command to run. It may be empty with `restart`."""
+    timeout: Seconds | None = None
     """The time limit in seconds; 30 by default."""
     restart: bool = False
     """Start a new shell first, ending the old one's background jobs."""
 
-    @model_validator(mode="after")
-    def _has_a_command(self) -> Self:
-        if not self.restart and "command" not in self.model_fields_set:
-            raise ValueError("Missing 'command' argument")
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _restart_needs_no_command(cls, raw: dict[str, Any]) -> dict[str, Any]:
+        return {"command": "", **raw} if raw.get("restart") is True else raw
 
 
 class Bash(Tool[BashArguments, CommandResult]):
