@@ -25,7 +25,7 @@ def create(session: Session, caller: Caller, draft: Definition) -> ScriptRow:
     _begin_change(session, caller)
     owner = {"organization_id": caller.organization_id}
     registry_projects.check_room(session, ScriptRow, MAX_SCRIPTS, "server-side tools", **owner)
-    row = ScriptRow(**draft.model_dump() | owner)
+    row = ScriptRow(**draft.model_dump(), organization_id=caller.organization_id)
     _check_name(session, row)
     session.add(row)
     audit.record(session, caller, "server_tool.create", row.id, {"name": row.name})
