@@ -1,0 +1,57 @@
+"""The Python client. It loads httpx and the standard library, and nothing of the server."""
+
+from toolbelt.client.asynchronous import AsyncClient
+from toolbelt.client.blocking import Client
+from toolbelt.client.errors import ApprovalRequired, CallFailed, Unreachable
+from toolbelt.client.records import (
+    Agent,
+    Approval,
+    Document,
+    Execution,
+    FileEntry,
+    Key,
+    NewKey,
+    Output,
+    ProgramResult,
+    Progress,
+    Project,
+    RegisteredTool,
+    Reply,
+    ScriptTool,
+    Snapshot,
+    StoredFile,
+    Tool,
+    Verdict,
+    Worker,
+    Workers,
+    Workspace,
+)
+
+__all__ = [
+    "Agent",
+    "Approval",
+    "ApprovalRequired",
+    "AsyncClient",
+    "CallFailed",
+    "Client",
+    "Document",
+    "Execution",
+    "FileEntry",
+    "Key",
+    "NewKey",
+    "Output",
+    "ProgramResult",
+    "Progress",
+    "Project",
+    "RegisteredTool",
+    "Reply",
+    "ScriptTool",
+    "Snapshot",
+    "StoredFile",
+    "Tool",
+    "Unreachable",
+    "Verdict",
+    "Worker",
+    "Workers",
+    "Workspace",
+]
