@@ -2,7 +2,7 @@
 ARG BASE=debian:trixie-slim
 FROM $BASE
 COPY sandbox_images/installer/install-packages /usr/local/sbin/
-RUN install-packages apt ca-certificates curl python3 python3-pip \
+RUN install-packages apt ca-certificates curl passwd python3 python3-pip \
     && rm -f /usr/lib/python3*/EXTERNALLY-MANAGED \
     && mkdir -p /opt/toolbelt \
     && cp --update=none /etc/ssl/certs/ca-certificates.crt /opt/toolbelt/build-ca.pem
