@@ -1,11 +1,13 @@
 """Cached searches, and the pages behind each user's `indexed` search."""
 
 import time
+from typing import Any
 
-from sqlalchemy import ColumnElement, Index, and_, case, literal
+from sqlalchemy import Index, case, literal
 from sqlmodel import Field, Session, SQLModel, col, delete, select
 
 from toolbelt.store.database import upsert
+from toolbelt.store.prepared import Prepared
 
 
 class SearchRow(SQLModel, table=True):
@@ -42,14 +44,26 @@ def put_results(session: Session, row: SearchRow) -> None:
     _put(session, row)
 
 
-def put_pages(session: Session, rows: list[PageRow], max_pages: int) -> None:
+_PUT_PAGE = Prepared("""
+    INSERT INTO web_pages (key, reader, expires_at, url, title, words, text)
+    VALUES (:key, :reader, :expires_at, :url, :title, :words, :text)
+    ON CONFLICT (key) DO UPDATE SET reader = excluded.reader, expires_at = excluded.expires_at,
+        url = excluded.url, title = excluded.title, words = excluded.words, text = excluded.text
+    WHERE web_pages.reader <> '' OR web_pages.expires_at <= :now
+""")
+_TRIM_PAGES = Prepared("""
+    DELETE FROM web_pages WHERE reader = :reader AND expires_at <= (
+        SELECT expires_at FROM web_pages WHERE reader = :reader ORDER BY expires_at DESC LIMIT 1 OFFSET :kept
+    )
+""")
+
+
+def put_pages(session: Session, rows: list[dict[str, Any]], max_pages: int) -> None:
+    """Each row has the columns of `PageRow`."""
     for row in rows:
-        _put(session, row, unless=and_(col(PageRow.reader) == "", col(PageRow.expires_at) > time.time()))
-    expiry = col(PageRow.expires_at)
-    for reader in {row.reader for row in rows}:
-        past_cap = select(expiry).filter_by(reader=reader).order_by(expiry.desc()).offset(max_pages).limit(1)
-        if (cutoff := session.exec(past_cap).first()) is not None:
-            session.exec(delete(PageRow).filter_by(reader=reader).where(expiry <= cutoff))
+        _PUT_PAGE(session, **row, now=time.time())
+    for reader in {row["reader"] for row in rows}:
+        _TRIM_PAGES(session, reader=reader, kept=max_pages)
 
 
 def remove_page(session: Session, key: str) -> None:
@@ -82,8 +96,7 @@ def remove_expired(session: Session, limit: int) -> int:
     return removed
 
 
-def _put(session: Session, row: SearchRow | PageRow, unless: ColumnElement[bool] | None = None) -> None:
+def _put(session: Session, row: SearchRow | PageRow) -> None:
     insert = upsert(session, type(row)).values(values := row.model_dump())
     replaced = {name: insert.excluded[name] for name in values}
-    condition = None if unless is None else ~unless
-    session.exec(insert.on_conflict_do_update(index_elements=["key"], set_=replaced, where=condition))
+    session.exec(insert.on_conflict_do_update(index_elements=["key"], set_=replaced))

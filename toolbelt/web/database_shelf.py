@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from typing import Any
 
 import structlog
 
@@ -11,7 +12,7 @@ from toolbelt.web.index import MAX_CANDIDATES, MAX_PAGES_PER_USER, Page
 from toolbelt.web.search import digest
 from toolbelt.web.web import SearchResult
 
-_GATHER_SECONDS = 0.03
+_GATHER_SECONDS = 0.1
 _MAX_PENDING_CHARACTERS = 4_000_000
 
 log = structlog.get_logger()
@@ -48,7 +49,7 @@ class DatabaseShelf:
     async def find_pages(self, reader: str, terms: list[str]) -> list[Page]:
         await self._written()
         if not (rows := await self._database.read(store.find_pages, reader, terms, MAX_CANDIDATES)):
-            await asyncio.sleep(4 * _GATHER_SECONDS)  # Another worker may be about to write the page.
+            await asyncio.sleep(2 * _GATHER_SECONDS)  # Another worker may be about to write the page.
             rows = await self._database.read(store.find_pages, reader, terms, MAX_CANDIDATES)
         return [Page(row.url, row.title, row.text) for row in rows]
 
@@ -71,8 +72,8 @@ class DatabaseShelf:
                 log.exception("pages were left out of indexed search", count=len(batch))
 
 
-def _rows(batch: dict[str, tuple[str, Page, float]]) -> list[store.PageRow]:
+def _rows(batch: dict[str, tuple[str, Page, float]]) -> list[dict[str, Any]]:
     return [
-        store.PageRow(key=key, reader=reader, expires_at=expires_at, words=page.words(), **vars(page))
+        {"key": key, "reader": reader, "expires_at": expires_at, "words": page.words(), **vars(page)}
         for key, (reader, page, expires_at) in batch.items()
     ]
