@@ -23,21 +23,12 @@ def mcp(
     """
     import asyncio
 
-    from toolbelt.errors import SetupError
-    from toolbelt.local.claims import announced_url
+    from toolbelt.client.server import find_server
     from toolbelt.registry.bridge import bridge
     from toolbelt.registry.headers import CONTEXT_PREFIX
-    from toolbelt.settings import Settings
 
-    data_dir = Settings().data_dir
-    local_url = announced_url(data_dir) or "http://127.0.0.1:8013"
-    url = (url or local_url).rstrip("/")
-    key = os.environ.get("TOOLBELT_API_KEY")
-    if not key and url == local_url and (data_dir / "agent.key").exists():
-        key = (data_dir / "agent.key").read_text()
-    if not key:
-        raise SetupError("Set TOOLBELT_API_KEY, or run `toolbelt up` on this machine first.")
-    headers = {"authorization": f"Bearer {key.strip()}"} | ({"x-allternit-user-id": user} if user else {})
+    url, key = find_server(url, local_key="agent")
+    headers = {"authorization": f"Bearer {key}"} | ({"x-allternit-user-id": user} if user else {})
     for name, value in os.environ.items():
         if name.startswith("TOOLBELT_CONTEXT_"):
             headers[CONTEXT_PREFIX + name.removeprefix("TOOLBELT_CONTEXT_")] = value.strip()
