@@ -29,13 +29,14 @@ class Watched(Containers):
 
     async def start(self, *arguments, **options):
         sandbox = await super().start(*arguments, **options)
-        opening = sandbox.open
+        opening = sandbox.channel.open
 
-        def open(*arguments, **options):
-            self.used = sandbox.id
-            return opening(*arguments, **options)
+        def open(operation, *arguments):
+            if operation == "operations.convert":
+                self.used = sandbox.id
+            return opening(operation, *arguments)
 
-        sandbox.open = open
+        sandbox.channel.open = open
         return sandbox
 
 

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from pydantic import BaseModel, Field, TypeAdapter
 
 from sandbox_images.convert.job import MAX_MARKDOWN_BYTES
+from sandbox_images.runner.frames import PIECE_BYTES
 from toolbelt.convert.converter import Collect, Conversion, Document, Options, check_size, whole
 from toolbelt.convert.pool import ConverterPool, ConvertSettings
 from toolbelt.errors import ToolError
@@ -52,8 +53,11 @@ class SandboxedConverter:
                     sandbox = await self._pool.take(organization_id)
                 reusable = False
                 try:
-                    with _open(sandbox, call, document, options) as stream:
-                        await _send(stream, first, content)
+                    # Only the last chunk is ever this small.
+                    body = first if len(first) <= PIECE_BYTES else None
+                    with _open(sandbox, call, document, options, body) as stream:
+                        if body is None:
+                            await _send(stream, first, content)
                         markdown = await collect(_receive(stream))
                         report = validated(_Report, await stream.result())
                     reusable = not report.bloated
@@ -80,13 +84,13 @@ class SandboxedConverter:
         )
 
 
-def _open(sandbox: Sandbox, call: Call, document: Document, options: Options) -> Stream:
+def _open(sandbox: Sandbox, call: Call, document: Document, options: Options, body: bytes | None) -> Stream:
     def on_event(payload: bytearray) -> None:
         done, total, unit = _PROGRESS.validate_json(payload)
         call.events.progress(done, total, unit[:20])
 
     about = {name: value for name, value in vars(document).items() if name != "content"}
-    return sandbox.open("operations.convert", about | vars(options), on_event=on_event)
+    return sandbox.channel.open("operations.convert", about | vars(options), on_event, body)
 
 
 async def _send(stream: Stream, first: bytes, rest: AsyncIterator[bytes]) -> None:
