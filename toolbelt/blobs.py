@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import secrets
 import time
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import suppress
@@ -43,11 +44,18 @@ class Blobs:
 
     async def put(self, key: str, data: bytes | AsyncIterable[bytes], *, durable: bool = True) -> int:
         """Store all of `data` or nothing, and return its size."""
-        size = 0
+        pieces = chunks(data)
+        first = await anext(pieces, b"")
+        second = await anext(pieces, b"")
+        if self._folder and not second:
+            await asyncio.to_thread(_write, self._folder, key, first, durable)
+            return len(first)
+        size = len(first) + len(second)
         async with obstore.open_writer_async(
             self._store, key, buffer_size=PART_BYTES, max_concurrency=2
         ) as writer:
-            async for chunk in chunks(data):
+            await writer.write(first + second)
+            async for chunk in pieces:
                 await writer.write(chunk)
                 size += len(chunk)
         if durable:
@@ -82,7 +90,7 @@ class Blobs:
     async def make_durable(self, key: str) -> None:
         """obstore leaves a folder's files in the page cache."""
         if self._folder:
-            await asyncio.to_thread(_sync, [self._folder / path for path in (Path(key), *Path(key).parents)])
+            await asyncio.to_thread(_sync, self._folder, key)
 
     async def remove_abandoned(self) -> None:
         """Remove the `key#n` files that a killed writer left in a folder. On S3, a lifecycle rule does."""
@@ -114,9 +122,24 @@ def _bucket(url: str) -> S3Store:
     return S3Store.from_url(url, client_options={"timeout": "1d", "read_timeout": "60s", "allow_http": True})
 
 
-def _sync(paths: list[Path]) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
+def _write(folder: Path, key: str, data: bytes, durable: bool) -> None:
+    """A small blob in one trip to a thread, where obstore's writer takes several."""
+    path = folder / key
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}#{secrets.randbits(63)}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
+    if durable:
+        _sync(folder, key)
+
+
+def _sync(folder: Path, key: str) -> None:
+    for path in (Path(key), *Path(key).parents):
+        descriptor = os.open(folder / path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

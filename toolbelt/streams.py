@@ -29,5 +29,8 @@ async def file_chunks(path: Path, start: int = 0, end: int | None = None) -> Asy
     with path.open("rb") as file:
         wanted = range(os.fstat(file.fileno()).st_size)[start:end]
         file.seek(wanted.start)
+        if len(wanted) <= CHUNK_BYTES:
+            yield file.read(len(wanted))
+            return
         for offset in wanted[::CHUNK_BYTES]:
             yield await asyncio.to_thread(file.read, min(CHUNK_BYTES, wanted.stop - offset))

@@ -59,7 +59,7 @@ async def test_links_and_then_files_expire(installation, monkeypatch):
     with pytest.raises(NotFound):
         await files.describe(ADA, Kind.ARTIFACT, kept.id)
     await asyncio.gather(chore.run(installation), chore.run(installation))
-    assert await blob_count(installation) == await installation.database.read(used_bytes, "org") == 0
+    assert await blob_count(installation) == await installation.database.peek(used_bytes, "org") == 0
 
 
 async def test_a_blob_that_lost_its_end_is_an_error_rather_than_a_shorter_file(installation):

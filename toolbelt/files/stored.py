@@ -13,12 +13,12 @@ from datetime import UTC, datetime
 from pydantic import Field
 
 from toolbelt.blobs import blobs
-from toolbelt.errors import Forbidden, OverCap, TooLarge, ToolbeltError
+from toolbelt.errors import Forbidden, OverCap, TooLarge
 from toolbelt.identity import Owner
 from toolbelt.installation import Installation
 from toolbelt.settings import Section
 from toolbelt.store import stored_files as store
-from toolbelt.store.stored_files import StoredFileRow
+from toolbelt.store.stored_files import Record
 from toolbelt.stored_files import Kind, StoredFile, labelled, missing
 from toolbelt.streams import chunks
 
@@ -28,7 +28,7 @@ TRANSIT_SECONDS = 25 * 3600
 
 class StorageSettings(Section):
     max_stored_mb: int = Field(102_400, gt=0)
-    """The cap on one organisation's uploads and artifacts together."""
+    """The cap on one organisation's uploads, artifacts and snapshots together."""
     max_upload_mb: int = Field(10_240, gt=0)
     """The largest upload, artifact or file transfer."""
     retention_days: float = Field(30, gt=0)
@@ -56,9 +56,9 @@ class BlobFiles:
         temporary: bool = False,
     ) -> StoredFile:
         name, content_type = labelled(name, content_type)
-        row = StoredFileRow(
+        row = Record(
             id=secrets.token_hex(16),
-            kind=kind,
+            kind=kind.value,
             organization_id=owner.organization_id,
             user_id=owner.user_id,
             key=key and _digest(key),
@@ -68,17 +68,17 @@ class BlobFiles:
         )
         cap_bytes = self.settings.max_stored_mb << 20
         try:
-            room_bytes = cap_bytes - await self._database.run(store.begin, row)
+            room_bytes = cap_bytes - await self._database.step(store.begin, row)
             row.size = await self._blobs.put(
                 blob_key(row), self._bounded(data, room_bytes), durable=not temporary
             )
             if not temporary:
                 row.expires_at = time.time() + self.settings.retention_days * 86_400
-            if not await self._database.run(store.complete, row, cap_bytes):
+            if not await self._database.step(store.complete, row, cap_bytes):
                 raise self._over_cap()
         except BaseException:
-            with suppress(ToolbeltError):
-                await asyncio.shield(self._erase([row]))
+            # The row is left to expire, which also catches a write that lands after this.
+            await asyncio.shield(self._blobs.delete(blob_key(row)))
             raise
         finally:
             if isinstance(data, AsyncGenerator):
@@ -86,7 +86,7 @@ class BlobFiles:
         return self._described(row)
 
     async def find(self, owner: Owner, kind: Kind, key: str) -> StoredFile | None:
-        row = await self._database.read(store.find, owner, kind=kind, key=_digest(key))
+        row = await self._database.peek(store.find, owner, kind.value, _digest(key))
         return self._described(row) if row else None
 
     async def describe(self, owner: Owner, kind: Kind, id: str) -> StoredFile:
@@ -120,18 +120,21 @@ class BlobFiles:
         return Owner(row.organization_id, row.user_id)
 
     async def remove_expired(self) -> None:
-        while rows := await self._database.read(store.expired, 200):
+        while rows := await self._database.peek(store.expired):
             await self._remove(rows)
 
     def check_size(self, size: int) -> None:
         if size > self.settings.max_upload_mb << 20:
             raise TooLarge(f"A file may have up to {self.settings.max_upload_mb} MB (TOOLBELT_MAX_UPLOAD_MB)")
 
-    async def _row(self, owner: Owner | None, kind: Kind, id: str) -> StoredFileRow:
+    async def _row(self, owner: Owner | None, kind: Kind, id: str) -> Record:
         is_id = re.fullmatch("[0-9a-f]{32}", id)
-        if is_id and (row := await self._database.read(store.find, owner, kind=kind, id=id)):
-            return row
-        raise missing(kind, id)
+        row = await self._database.peek(store.get, kind.value, id) if is_id else None
+        if not row or (
+            owner and (owner.organization_id, owner.user_id) != (row.organization_id, row.user_id)
+        ):
+            raise missing(kind, id)
+        return row
 
     async def _bounded(
         self, data: bytes | AsyncIterable[bytes], room_bytes: int
@@ -143,20 +146,17 @@ class BlobFiles:
                 raise self._over_cap()
             yield chunk
 
-    async def _remove(self, rows: list[StoredFileRow]) -> None:
+    async def _remove(self, rows: list[Record]) -> None:
         from toolbelt.web.service import web
 
         for row in rows:
             await self._installation.part(web).forget(
                 row.organization_id, row.user_id, f"{row.kind}:{row.id}"
             )
-        await self._erase(rows)
-
-    async def _erase(self, rows: list[StoredFileRow]) -> None:
         await self._blobs.delete(*map(blob_key, rows))
-        await self._database.run(store.remove, [row.id for row in rows])
+        await asyncio.gather(*(self._database.step(store.remove, row) for row in rows))
 
-    def _described(self, row: StoredFileRow) -> StoredFile:
+    def _described(self, row: Record) -> StoredFile:
         url = f"{self._installation.public_url}/api/v1/{row.kind}s/{row.id}"
         if row.kind == Kind.ARTIFACT:
             expires = str(int(min(row.expires_at, time.time() + self.settings.artifact_url_seconds)))
@@ -176,11 +176,11 @@ class BlobFiles:
     def _over_cap(self) -> OverCap:
         return OverCap(
             f"This would pass the organisation's cap of {self.settings.max_stored_mb} MB of stored files "
-            "(TOOLBELT_MAX_STORED_MB). Delete uploads or artifacts first"
+            "(TOOLBELT_MAX_STORED_MB). Delete uploads, artifacts or snapshots first"
         )
 
 
-def blob_key(row: StoredFileRow) -> str:
+def blob_key(row: Record) -> str:
     return f"{row.kind}s/{row.id}"
 
 
