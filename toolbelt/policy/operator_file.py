@@ -53,7 +53,7 @@ class OperatorFile:
 
 
 def parse_file(content: bytes) -> Policy:
-    document = _load(content)
+    document = load_document(content)
     if isinstance(document, dict) and "permissionPolicies" in document:
         document = _active_policy(document)
     return parse_policy(document)
@@ -63,7 +63,7 @@ def load_json(content: bytes) -> Any:
     return json.loads(content, object_pairs_hook=_without_repeats)
 
 
-def _load(content: bytes) -> Any:
+def load_document(content: bytes) -> Any:
     import yaml
 
     class Loader(yaml.SafeLoader):
