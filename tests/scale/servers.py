@@ -33,13 +33,21 @@ def s3():
         }
         options = {
             **ports,
-            **{"ip": "127.0.0.1", "ip.bind": "127.0.0.1", "dir": folder, "master.telemetry": "false"},
-            **{"master.volumeSizeLimitMB": 256, "volume.max": 64, "master.electionTimeout": "100ms"},
-            **{"s3": "true", "s3.config": identities, "s3.port.iceberg": 0, "master.peers": "none"},
+            "ip": "127.0.0.1",
+            "ip.bind": "127.0.0.1",
+            "dir": folder,
+            "master.telemetry": "false",
+            "master.volumeSizeLimitMB": 256,
+            "volume.max": 64,
+            "master.electionTimeout": "100ms",
+            "s3": "true",
+            "s3.config": identities,
+            "s3.port.iceberg": 0,
+            "master.peers": "none",
             **{f"{part}.localSocket": f"{folder}/{part}.sock" for part in ("s3", "filer")},
         }
         command = ["weed", "server", *(f"-{name}={value}" for name, value in options.items())]
-        with open(f"{folder}/log", "wb") as log:
+        with Path(folder, "log").open("wb") as log:
             server = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
             endpoint = f"http://127.0.0.1:{ports['s3.port']}"

@@ -10,7 +10,7 @@ from sqlmodel import update
 
 from toolbelt.errors import OverCap
 from toolbelt.identity import Owner
-from toolbelt.queue.sweeper import Witness
+from toolbelt.queue.sweeper import BLIND_SECONDS, Witness
 from toolbelt.store import executions, leases, lifecycle, recovery, retention, snapshots, workers, workspaces
 from toolbelt.store.executions import Execution, ExecutionRow
 from toolbelt.store.leases import Applicant, Lease, LeaseLost
@@ -30,7 +30,9 @@ def run(installation):
 async def join(run, worker_id, engine_id, state="ready", **fields):
     fields = {"engine_id": engine_id, "state": state, "max_workspaces": 1, **fields}
     await run(workers.join, WorkerRow(id=worker_id, heartbeat_at=0, **fields))
-    return Applicant(worker_id, engine_id, has_room=True, max_workspaces=10, wait_seconds=60)
+    return Applicant(
+        worker_id, engine_id, has_room=True, can_make_room=True, max_workspaces=10, wait_seconds=60
+    )
 
 
 async def settle_in(run, applicant):
@@ -111,6 +113,15 @@ async def test_unsaved_files_wait_for_a_worker_to_return_to_their_engine_but_not
     assert await run(leases.acquire, OWNER, far._replace(wait_seconds=0))
 
 
+async def test_a_full_worker_takes_a_new_workspace_only_if_no_other_has_room(run):
+    full = (await join(run, "full", "one", workspaces=1))._replace(has_room=False)
+    await join(run, "roomy", "two")
+    assert not await run(leases.acquire, OWNER, full)
+    await run(workers.beat, "roomy", workers.State.READY, running=0, workspaces=1, pool=0)
+    assert not await run(leases.acquire, OWNER, full._replace(can_make_room=False))
+    assert await run(leases.acquire, OWNER, full)
+
+
 async def test_saved_files_move_at_once(run):
     lease = await settle_in(run, await join(run, "leaving", "one", "draining"))
     await run(leases.release, lease, True)
@@ -184,14 +195,16 @@ async def test_retention_removes_only_executions_that_finished_long_ago(run):
     assert [await state_of(run, each) for each in (waiting, old, recent)] == ["queued", None, "succeeded"]
 
 
-@given(st.lists(st.one_of(st.just(0.5), st.floats(-3600, 3600)), max_size=60), st.integers(0, 3))
-def test_no_outage_or_step_of_the_clock_kills_a_worker_that_beats_again_soon(steps, looks_missed):
-    witness, now, beat_at, missed = Witness(), 10_000.0, 10_000.0, 0
-    for step in steps:
-        now += step
-        missed = looks_missed if abs(step) > 2.5 else min(missed - 1, 0 if step != 0.5 else missed)
-        beat_at = beat_at if missed > 0 else now
-        assert not witness.dead(now, {"worker": beat_at})
+@given(st.lists(st.tuples(st.floats(-3600, 3600), st.integers(0, 9)), max_size=10))
+def test_no_outage_or_step_of_the_clock_kills_a_worker_that_beats_again_within_a_lease(gaps):
+    witness, now = Witness(), 100_000.0
+    for gap_seconds, looks_before_a_beat in gaps:
+        assert not witness.dead(now, {"worker": now})
+        beat_at, now = now, now + gap_seconds
+        if abs(gap_seconds) > BLIND_SECONDS:
+            for _ in range(looks_before_a_beat):
+                assert not witness.dead(now, {"worker": beat_at})
+                now += 0.5
 
 
 def test_a_silent_worker_is_dead_after_one_lease():

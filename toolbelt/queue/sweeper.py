@@ -12,6 +12,7 @@ import structlog
 
 from toolbelt.caps import CallCaps
 from toolbelt.errors import Unavailable
+from toolbelt.identity import Owner
 from toolbelt.installation import Installation
 from toolbelt.periodic import every, in_background
 from toolbelt.queue.connection import Redis
@@ -21,7 +22,7 @@ from toolbelt.store import recovery, workers
 from toolbelt.store.workers import LEASE_SECONDS
 
 WATCH_SECONDS = 0.5
-BLIND_SECONDS = 2.5
+BLIND_SECONDS = 2
 """A longer gap between two looks means an outage, a freeze or a step of the clock."""
 SWEEP_SECONDS = 1
 URGENT_CALLS = 200
@@ -75,9 +76,17 @@ class Sweeper:
     async def enqueue_all(self) -> None:
         await self._enqueue(time.time(), 2**31)
 
+    async def enqueue_workspace(self, owner: Owner) -> None:
+        """After a release, since its calls may be in the queue of the worker that had it."""
+        for routed in await self._database.read(recovery.due_in_workspace, self._max_running, owner):
+            self._queues.enqueue(routed)
+
     async def _watch(self) -> None:
         with suppress(Unavailable):
             now, heartbeats = await self._database.peek(workers.heartbeats)
+            if any(now - at > BLIND_SECONDS for at in heartbeats.values()):
+                # A database that is slow to write stops the heartbeats, so it must blind the witness too.
+                now, heartbeats = await self._database.step(workers.heartbeats)
             for worker_id in self._witness.dead(now, heartbeats):
                 if await self.bury(worker_id, heartbeats[worker_id]):
                     log.warning("worker_buried", worker_id=worker_id)

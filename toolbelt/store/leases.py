@@ -29,6 +29,8 @@ class Applicant(NamedTuple):
     worker_id: str
     engine_id: str
     has_room: bool
+    can_make_room: bool
+    """By stopping an idle workspace, which it does only if no worker has room."""
     max_workspaces: int
     """The cap on one organisation's."""
     wait_seconds: float
@@ -39,6 +41,9 @@ def acquire(session: Session, owner: Owner, applicant: Applicant) -> WorkspaceRo
     """Returns the row if the applicant now holds it. It may go to a worker nearer its files instead."""
     if not workers.lock(session, applicant.worker_id):
         return None
+    if not applicant.has_room and applicant.can_make_room:
+        others = [worker for worker in workers.alive(session) if worker.id != applicant.worker_id]
+        applicant = applicant._replace(has_room=not any(worker.has_room for worker in others))
     row = session.get(WorkspaceRow, owner.workspace_key, with_for_update=True)
     if not row and applicant.has_room:
         row = workspaces.create(session, owner, applicant.max_workspaces)
@@ -82,7 +87,10 @@ def _choose(session: Session, row: WorkspaceRow, applicant: Applicant) -> str | 
     if row.engine_id == applicant.engine_id and applicant.has_room:
         return applicant.worker_id
     near = list(session.exec(select(WorkerRow).filter_by(engine_id=row.engine_id))) if row.engine_id else []
-    able = [worker for worker in near if (worker.state != State.DRAINING if row.unsaved else worker.has_room)]
+    if row.unsaved:
+        able = [worker for worker in near if worker.state != State.DRAINING]
+    else:
+        able = [worker for worker in near if worker.has_room and worker.id != applicant.worker_id]
     if able:
         return min(able, key=lambda worker: (not worker.has_room, -worker.heartbeat_at)).id
     if row.unsaved and (near or workers.now(session) < row.unattended_since + applicant.wait_seconds):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 
 from sqlmodel import Session
 
+from toolbelt.identity import Owner
 from toolbelt.store import executions, lifecycle, workers
 from toolbelt.store.executions import FIELDS, Execution
 from toolbelt.store.lifecycle import HAS_ITS_TURN, Routed
@@ -35,11 +36,10 @@ _RUNNING = "me.finished_at IS NULL AND me.status = 'running'"
 _DUE = f"""
     SELECT {", ".join(_Routing._fields)},
            (SELECT worker_id FROM workspaces AS w WHERE w.key = me.workspace_key AND me.place = 'sandbox')
-    FROM executions AS me WHERE {_QUEUED} AND {HAS_ITS_TURN}"""
-_DUE_ANYWHERE = Prepared(f"""{_DUE} AND created_at <= :before AND organization_id NOT IN (
+    FROM executions AS me WHERE {_QUEUED} AND {HAS_ITS_TURN} AND organization_id NOT IN (
         SELECT organization_id FROM executions AS me WHERE {_RUNNING}
-        GROUP BY organization_id HAVING count(*) >= :max_running)
-    ORDER BY start_by LIMIT :limit""")
+        GROUP BY organization_id HAVING count(*) >= :max_running)"""
+_DUE_ANYWHERE = Prepared(f"{_DUE} AND created_at <= :before ORDER BY start_by LIMIT :limit")
 _DUE_IN_WORKSPACE = Prepared(f"{_DUE} AND organization_id = :organization_id AND workspace_key = :key")
 _SMALL_COLUMNS = ", ".join("''" if field == "arguments" else field for field in FIELDS)
 _OVERDUE = Prepared(f"""
@@ -104,8 +104,9 @@ def due(connection: Connection, max_running: int, before: float, limit: int) -> 
     return _routed(_DUE_ANYWHERE(connection, max_running=max_running, before=before, limit=limit))
 
 
-def due_in_workspace(connection: Connection, organization_id: str, key: str) -> list[Routed]:
-    return _routed(_DUE_IN_WORKSPACE(connection, organization_id=organization_id, key=key))
+def due_in_workspace(connection: Connection, max_running: int, owner: Owner) -> list[Routed]:
+    where = {"organization_id": owner.organization_id, "key": owner.workspace_key}
+    return _routed(_DUE_IN_WORKSPACE(connection, max_running=max_running, **where))
 
 
 def cancelled(connection: Connection, worker_id: str) -> list[str]:

@@ -79,7 +79,7 @@ def check_room(session: Session, organization_id: str, size_bytes: int, cap_byte
 
 
 def attach(
-    session: Session, lease: Lease, left: SnapshotRow | None, restored_id: str | None, **values: str | None
+    session: Session, /, lease: Lease, left: SnapshotRow | None, restored_id: str | None, **values: str | None
 ) -> WorkspaceRow:
     """Name the workspace's volume, before any call writes to it. `left` keeps the volume that it replaces."""
     row = leases.held(session, lease)

@@ -66,7 +66,7 @@ def join(session: Session, worker: WorkerRow) -> None:
     session.merge(worker)
 
 
-def beat(connection: Connection, worker_id: str, state: State, **counts: int) -> bool:
+def beat(connection: Connection, /, worker_id: str, state: State, **counts: int) -> bool:
     """Returns false if the worker has been buried."""
     return bool(_BEAT(connection, id=worker_id, now=now(connection), state=state.value, **counts))
 

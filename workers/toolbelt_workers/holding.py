@@ -11,10 +11,10 @@ from toolbelt.errors import ToolError, Unavailable
 from toolbelt.identity import Owner
 from toolbelt.periodic import logged
 from toolbelt.queue.connection import RETRY_SECONDS
-from toolbelt.queue.queues import Queues
+from toolbelt.queue.sweeper import Sweeper
 from toolbelt.sandbox import engine_status
 from toolbelt.sandbox.workspace import Workspace
-from toolbelt.store import leases, recovery, snapshots, workspace_data
+from toolbelt.store import leases, snapshots, workspace_data
 from toolbelt.store.leases import LeaseLost
 from toolbelt.store.snapshots import Kind
 from toolbelt.store.workspaces import WorkspaceRow
@@ -192,10 +192,7 @@ class Holding:
             await residence.stop()
         await site.commit(leases.release, residence.lease, saved)
         self._forget()
-        for routed in await site.database.read(
-            recovery.due_in_workspace, residence.row.organization_id, self.key
-        ):
-            site.installation.part(Queues).enqueue(routed)
+        await site.installation.part(Sweeper).enqueue_workspace(residence.row.owner)
 
     def _forget(self) -> None:
         if not self.gone.is_set():

@@ -47,9 +47,10 @@ class Holdings:
         key = owner.workspace_key
         if (holding := self._held.get(key)) and holding.closing:
             await holding.gone.wait()
-        if self._site and not self.draining and key not in self._held:
+        if (site := self._site) and not self.draining and key not in self._held:
             if key not in self._leasing:
-                self._leasing[key] = asyncio.create_task(self._acquire(self._site, owner, self.can_take))
+                acquiring = self._acquire(site, owner, self._applicant(site))
+                self._leasing[key] = asyncio.create_task(acquiring)
             await asyncio.shield(self._leasing[key])
         return self.get(key)
 
@@ -96,11 +97,11 @@ class Holdings:
         await asyncio.gather(*tasks, return_exceptions=True)
         await asyncio.gather(*(holding.drop() for holding in list(self._held.values())))
 
-    async def _acquire(self, site: Site, owner: Owner, has_room: bool) -> None:
-        settings = site.settings
-        applicant = Applicant(
-            site.worker_id, site.engine_id, has_room, settings.max_workspaces, settings.takeover_wait_seconds
-        )
+    def _applicant(self, site: Site) -> Applicant:
+        limits = site.settings.max_workspaces, site.settings.takeover_wait_seconds
+        return Applicant(site.worker_id, site.engine_id, not self.full, self.can_take, *limits)
+
+    async def _acquire(self, site: Site, owner: Owner, applicant: Applicant) -> None:
         try:
             if row := await site.database.run(leases.acquire, owner, applicant):
                 self._evict(site, room_for=1)

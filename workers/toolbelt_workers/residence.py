@@ -72,13 +72,14 @@ class Residence:
         return True
 
     async def restore(self, snapshot_id: str) -> None:
-        old_volume = self.row.volume
+        before = self.row
         notice = (
             f"The workspace was restored to the snapshot {snapshot_id}. Later files, the shell's directory,"
             " variables and background jobs are gone."
         )
         await self._replace(snapshot_id, notice, None)
-        await self.remove_volume(old_volume)
+        await self.remove_volume(before.volume)
+        await self._remove_unused(before.save_id)
 
     async def stop(self) -> None:
         workspace, self.workspace, self._sandbox = self.workspace, None, None
@@ -111,9 +112,12 @@ class Residence:
                 await site.database.run(snapshots.abandon, snapshot.id)
             raise
         finally:
-            with logged("save_not_removed"):
-                await site.saves.remove_unused([snapshot.id, row.save_id or snapshot.id])
+            await self._remove_unused(snapshot.id, row.save_id)
         return True
+
+    async def _remove_unused(self, *snapshot_ids: str | None) -> None:
+        with logged("save_not_removed"):
+            await self._site.saves.remove_unused([each for each in snapshot_ids if each])
 
     async def _move_in(self) -> Workspace:
         row = self.row
