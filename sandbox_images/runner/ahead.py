@@ -21,6 +21,7 @@ class Interpreter:
         child_fds, self.pipes = jobs.standard_fds()
         self.control_fd, child_control_fd = (end.detach() for end in _socket.socketpair())
         self.stdin_fd = child_fds[0]
+        self._ordered = False
         try:
             self.process = start([*child_fds, child_control_fd])
         except BaseException:
@@ -34,7 +35,16 @@ class Interpreter:
         tags.send(self.process.pid, signal.SIGCONT)
         jobs.fill(self.stdin_fd, stdin)
         with contextlib.suppress(ConnectionError):
-            os.write(self.control_fd, f"{line}\n".encode())
+            self._ordered = bool(os.write(self.control_fd, f"{line}\n".encode()))
+
+    def read_its_order(self) -> bool:
+        """Asked once it has ended. A socket that is closed with data unread resets its peer."""
+        try:
+            if processes.readable(self.control_fd):
+                os.read(self.control_fd, 1)
+        except ConnectionResetError:
+            return False
+        return self._ordered
 
     def give_pipes(self, job: Job) -> None:
         job.relay(*self.pipes)
@@ -75,11 +85,23 @@ class Supply:
                 interpreter.close()
                 raise
             greeting = os.read(interpreter.control_fd, 32)
-            if greeting.isdigit() and not processes.readable(interpreter.control_fd):
+            if greeting.isdigit():
                 interpreter.process.watch(int(greeting))
-                return interpreter
+                if not processes.readable(interpreter.control_fd):
+                    return interpreter
             interpreter.close()
         raise Failure("sandbox_error", "The interpreter did not start. Run it from bash to see why")
+
+    def run(self, job: Job, order: str, stdin: str) -> None:
+        """An interpreter that was killed while it waited has run nothing, so the next one takes its place."""
+        for _ in range(ATTEMPTS):
+            job.ending.pop("exit_code", None)
+            with contextlib.closing(self.take(job)) as interpreter:
+                interpreter.give_pipes(job)
+                interpreter.order(job, order, stdin)
+                self.refill()
+                if not job.follow(interpreter.process) or interpreter.read_its_order():
+                    return
 
     def close(self) -> None:
         with self._lock:

@@ -28,15 +28,8 @@ def _interpret(job: Job, request: Json, supply: Supply, extension: str) -> None:
         order = f"{path} {artifacts.figure_folder(job.tag)}"
         if request["stateful"]:
             _sessions[extension].run(job, supply, f"cell {order}", request["stdin"])
-            return
-        interpreter = supply.take(job)
-        try:
-            interpreter.give_pipes(job)
-            interpreter.order(job, f"program {order}", request["stdin"])
-            supply.refill()
-            job.follow(interpreter.process)
-        finally:
-            interpreter.close()
+        else:
+            supply.run(job, f"program {order}", request["stdin"])
 
 
 def _python(job: Job, request: Json) -> None:

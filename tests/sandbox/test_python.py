@@ -88,6 +88,13 @@ async def test_a_program_that_kills_its_zygote_still_has_an_exit_code(box):
     assert (await box.python("print(1)")).stdout == "1\n"
 
 
+async def test_a_program_runs_exactly_once_however_recently_its_interpreter_was_killed(box):
+    for _ in range(15):
+        await box.out("kill -9 -1; true")
+        await box.python("import os; open('runs', 'ab', 0).write(b'x'); os.kill(os.getpid(), 9)")
+    assert await box.out("cat runs") == "x" * 15
+
+
 async def test_a_frozen_zygote_costs_at_most_one_call(box):
     await box.python("pass")
     await box.out("pkill -STOP -f python_zygot[e]")
