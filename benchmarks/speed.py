@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 
 import psutil
 
@@ -115,24 +116,24 @@ def rivals(stack: Stack) -> None:
 
 
 def idle(stack: Stack) -> None:
-    caller, client = Caller(stack.user()), engine.connect()
+    caller = Caller(stack.user())
     caller.bash()
     code(caller, "python")("pass")
-    container = client.containers.get(shell(caller)("cat /etc/hostname").strip())
     time.sleep(5)
-    first = psutil.Process(container.attrs["State"]["Pid"])
-    sandbox = [first, *first.children(recursive=True)]
+    firsts = [psutil.Process(container.attrs["State"]["Pid"]) for container in stack.containers()]
+    sandboxes = [[first, *first.children(recursive=True)] for first in firsts]
     api, worker, redis = (
         psutil.Process(process.pid) for process in (stack.api, stack.workers[0], stack.redis)
     )
 
     def cpu_seconds() -> float:
-        return float(sum(sum(process.cpu_times()[:2]) for process in (api, worker, redis, *sandbox)))
+        return float(sum(sum(process.cpu_times()[:2]) for process in (api, worker, redis, *chain(*sandboxes))))
 
     before = cpu_seconds()
     time.sleep(20)
-    report("Idle CPU: API, worker, Redis and a sandbox", f"{(cpu_seconds() - before) / 20:.1%} of a core")
-    report("Idle sandbox, PSS", f"{sum(process.memory_full_info().pss for process in sandbox) / 1e6:.0f} MB")
+    report("Idle CPU: API, worker, Redis and sandboxes", f"{(cpu_seconds() - before) / 20:.1%} of a core")
+    largest = max(sum(process.memory_full_info().pss for process in each) for each in sandboxes)
+    report("Idle sandbox, PSS", f"{largest / 1e6:.0f} MB")
     report(
         "Idle API; worker, RSS", *(f"{process.memory_info().rss / 1e6:.0f} MB" for process in (api, worker))
     )

@@ -190,6 +190,15 @@ class Stack:
             Settings(**{k: v for k, v in self.settings.items() if k in Settings.model_fields})
         )
 
+    def containers(self):
+        """The service's running sandboxes."""
+        from toolbelt.sandbox.engine import connect
+
+        installation = self.installation()
+        installation.database.close()
+        ours = {"label": f"toolbelt.installation={installation.id}"}
+        return connect().containers.list(filters=ours, ignore_removed=True)
+
     def _remove_volumes(self):
         import docker.errors
 

@@ -2,6 +2,7 @@
 
 queue:<name>   sorted set of Dramatiq messages, scored by when each is due
 events:<id>    stream of one execution's live output and progress; expires
+turn:<name>    held by the process that is sweeping; expires
 <topic>        channel whose messages are execution ids
 """
 
@@ -28,18 +29,20 @@ class Redis:
         settings = installation.settings
         self.url = settings.redis_url or f"unix://{settings.private_redis_socket}"
         self.prefix = f"toolbelt:{installation.id}:"
-        self.client = redis.asyncio.Redis.from_pool(
-            redis.asyncio.BlockingConnectionPool.from_url(self.url, protocol=2, max_connections=16)
+        # With a socket timeout redis-py uses `wait_for`, which in Python 3.11 can swallow a cancel.
+        self._pool = redis.asyncio.BlockingConnectionPool.from_url(
+            self.url, protocol=2, socket_timeout=None, max_connections=16
         )
+        self.client = redis.asyncio.Redis.from_pool(self._pool)
+        """Its commands never time out, so wrap them in `asyncio.timeout`."""
         self._outbox: list[Command] = []
         self._sending: asyncio.Task[None] | None = None
         self._sender = self.connection()
         self._failing = False
 
     def connection(self) -> Any:
-        """A connection outside the pool, whose reads never time out."""
-        pool = redis.asyncio.ConnectionPool.from_url(self.url, protocol=2, socket_timeout=None)
-        return pool.make_connection()
+        """A connection outside the pool."""
+        return self._pool.make_connection()
 
     def send(self, *command: str | bytes | float) -> None:
         """Send in order, without waiting. What an outage loses, the sweeper and the waiters' polls replace."""

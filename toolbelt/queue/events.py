@@ -1,12 +1,13 @@
 """An execution's live output and progress, on their way from its worker to whoever streams them."""
 
+import asyncio
 import json
 from typing import Any, NamedTuple
 
 import redis
 
 from toolbelt.installation import Installation
-from toolbelt.queue.connection import Redis
+from toolbelt.queue.connection import TIMEOUT_SECONDS, Redis
 from toolbelt.queue.notices import Notices, Topic
 
 KEPT_AFTER_END_SECONDS = 300
@@ -34,10 +35,11 @@ class EventStreams:
 
     async def read(self, execution_id: str, after: str) -> list[tuple[str, Event]]:
         try:
-            entries: Any = await self._redis.client.xrange(
-                self._key(execution_id), f"({after}", count=READ_COUNT
-            )
-        except redis.RedisError:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                entries: Any = await self._redis.client.xrange(
+                    self._key(execution_id), f"({after}", count=READ_COUNT
+                )
+        except (redis.RedisError, OSError):
             return []
         return [
             (entry_id.decode(), Event(kind.decode(), json.loads(data)))
