@@ -10,6 +10,9 @@ from pathlib import Path
 import psutil
 
 from tests.stack import eventually, free_port
+from toolbelt.installation import prepare
+from toolbelt.sandbox import engine
+from toolbelt.settings import Settings
 
 
 @dataclass
@@ -54,3 +57,10 @@ def up(toolbelt, folder, **variables):
     finally:
         process.send_signal(signal.SIGTERM)
         process.wait(60)
+        remove_volumes(folder / "my data")
+
+
+def remove_volumes(data_dir):
+    ours = {"label": f"toolbelt.installation={prepare(Settings(data_dir=data_dir)).id}"}
+    for volume in engine.connect().volumes.list(filters=ours):
+        volume.remove()

@@ -52,6 +52,7 @@ def as_process(program: str, socket_path: Path) -> Iterator[Child]:
         except SetupError:
             raise SetupError(f"Redis did not start. Its log is {folder / 'redis.log'}.") from None
         yield child
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
