@@ -17,6 +17,8 @@ POOL_SIZE = 128
 
 
 class EngineSettings(Section):
+    """The private Docker engine."""
+
     engine_data_dir: Path = Path("/var/lib/toolbelt/engine/data")
     """The private Docker engine's images and volumes."""
     engine_run_dir: Path = Path("/run/toolbelt")

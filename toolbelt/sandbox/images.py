@@ -31,6 +31,8 @@ Files = dict[str, bytes]
 
 
 class ImageSettings(Section):
+    """Images."""
+
     images: dict[str, str] = Field(default_factory=dict)
     """Images to use instead of the built ones, as JSON: `{"python": "my-python:1"}`."""
 

@@ -16,6 +16,8 @@ PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS
 
 
 class MirrorSettings(Section):
+    """Mirrors for image builds."""
+
     debian_mirror: str | None = None
     """The Debian archive that images are built from. The host's by default, or else Debian's own."""
     debian_security_mirror: str | None = None
