@@ -2,15 +2,15 @@
 
 import asyncio
 import json
-import os
 import resource
 import secrets
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import Any
+
+import psutil
 
 from benchmarks.harness import Caller, measure, measure_together, report, service
 from tests.stack import Postgres, Stack, User, eventually
@@ -29,9 +29,8 @@ def cpu_percent(stack: Stack, seconds: float = 10) -> float:
     """Of one core, for the API, the workers and Redis together."""
 
     def used_seconds() -> float:
-        processes = (stack.api, stack.redis, *stack.workers)
-        rows = [Path(f"/proc/{each.pid}/stat").read_text().rpartition(")")[2].split() for each in processes]
-        return sum(int(row[11]) + int(row[12]) for row in rows) / os.sysconf("SC_CLK_TCK")
+        processes = (psutil.Process(each.pid) for each in (stack.api, stack.redis, *stack.workers))
+        return float(sum(sum(process.cpu_times()[:2]) for process in processes))
 
     before = used_seconds()
     time.sleep(seconds)
@@ -39,7 +38,7 @@ def cpu_percent(stack: Stack, seconds: float = 10) -> float:
 
 
 def memory_mb(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize() >> 20
+    return int(psutil.Process(pid).memory_info().rss / 1e6)
 
 
 def workers() -> None:

@@ -20,11 +20,12 @@ import httpx
 
 from tests.scale.cluster import Cluster
 from tests.stack import eventually, stop
+from toolbelt.store.batch import UNREACHABLE
 from toolbelt.store.workers import LEASE_SECONDS
 
 RECOVERY_SECONDS = 90
 """Past this the run fails. The promised time is for the benchmark to judge."""
-EXCUSED = {"worker_lost", "sandbox_lost", "sandbox_unavailable"}
+EXCUSED = {"worker_lost", "sandbox_lost", "sandbox_unavailable", "connection_refused"}
 
 
 @contextmanager
@@ -204,7 +205,9 @@ class FaultRun:
     def _judge(self, agent, number, reply, sent_at):
         agent.announced += re.findall(r"rolled back .* snapshot (snap_\w+)", reply.get("notice") or "")
         if not reply["success"] or not reply["result"]["success"]:
-            reply["error_code"] = reply["error_code"] or reply["result"]["stderr"]
+            # While the database is down no policy can be read, so the sandbox's connections are refused.
+            refused = UNREACHABLE in (reply["notice"] or "")
+            reply["error_code"] = reply["error_code"] or ("connection_refused" if refused else str(reply))
             return
         present = set(map(int, reply["result"]["stdout"].split()))
         lost = agent.acknowledged - present

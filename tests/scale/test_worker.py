@@ -2,11 +2,13 @@
 
 import signal
 import sys
+from contextlib import suppress
 
 import pytest
+from docker.errors import APIError
 from sqlmodel import select
 
-from tests.scale.test_workspaces import BASE, bash
+from tests.scale.test_workspaces import BASE, bash, snapshot
 from tests.stack import Stack, eventually, stop
 from toolbelt.sandbox import engine
 from toolbelt.sandbox.containers import INSTALLATION_LABEL, WORKER_LABEL
@@ -107,11 +109,19 @@ def test_a_pooled_container_that_was_removed_is_replaced_unseen(stack, installat
 def test_a_volume_that_was_removed_is_an_announced_rollback(stack, installation, client):
     user = stack.user()
     bash(user, "echo saved > file")
-    user.post(f"{BASE}/default/snapshots")
+    snapshot(user)
     (volume,) = volumes_named(installation, organization_id=user.organization_id)
-    for container in client.containers(filters={"volume": volume}):
-        client.remove_container(container["Id"], force=True)
-    client.remove_volume(volume)
+
+    def removed():
+        """The worker starts the sandbox again whenever it saves."""
+        with suppress(APIError):
+            for container in client.containers(all=True, filters={"volume": volume}):
+                client.remove_container(container["Id"], force=True)
+            client.remove_volume(volume)
+            return True
+        return False
+
+    eventually(removed)
     stdout, notice = bash(user, "cat file")
     assert stdout == "saved\n"
     assert "rolled back" in notice

@@ -61,8 +61,11 @@ def test_a_deleted_or_foreign_snapshot_cannot_be_restored(user):
 def test_a_fork_has_the_files_and_memory_and_outlives_its_source(user):
     bash(user, "echo source > file")
     user.result("memory", operation="write", key="k", value="v")
-    forked = user.post(f"{BASE}/default/fork", json={"workspace_id": "copy"})
-    assert (forked.status_code, forked.json()) == (201, {"id": "copy"})
+    for _ in range(2):
+        forked = user.post(
+            f"{BASE}/default/fork", json={"workspace_id": "copy"}, headers={"idempotency-key": "k"}
+        )
+        assert (forked.status_code, forked.json()) == (201, {"id": "copy"})
     assert user.post(f"{BASE}/default/fork", json={"workspace_id": "copy"}).status_code == 409
     bash(user, "echo changed > file")
     assert user.delete(f"{BASE}/default").status_code == 204

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from sqlalchemy import BigInteger
-from sqlmodel import Field, Session, SQLModel, col, delete, exists, func, select, update
+from sqlmodel import Field, Session, SQLModel, col, delete, exists, select, update
 
 from toolbelt.errors import NotFound, OverCap
 from toolbelt.store import leases, stored_files, workspaces
@@ -64,14 +64,8 @@ def publish(session: Session, lease: Lease, done: SnapshotRow, marker: str, cap_
     return row
 
 
-def kept_bytes(session: Session, organization_id: str) -> int:
-    total = select(func.sum(SnapshotRow.size_bytes)).where(SnapshotRow.organization_id == organization_id)
-    return int(session.exec(total.where(_KEPT)).one() or 0)
-
-
 def check_room(session: Session, organization_id: str, size_bytes: int, cap_bytes: int) -> None:
-    used_bytes = kept_bytes(session, organization_id) + stored_files.used_bytes(session, organization_id)
-    if used_bytes + size_bytes > cap_bytes:
+    if stored_files.used_bytes(session, organization_id) + size_bytes > cap_bytes:
         raise OverCap(
             f"This snapshot would pass the organisation's cap of {cap_bytes >> 20} MB of stored files "
             "(TOOLBELT_MAX_STORED_MB). Delete snapshots, uploads or artifacts first"

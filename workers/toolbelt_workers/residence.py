@@ -9,6 +9,7 @@ from toolbelt.files.sandboxed import SandboxFiles
 from toolbelt.periodic import logged
 from toolbelt.policy.service import policies
 from toolbelt.sandbox.sandbox import Sandbox
+from toolbelt.sandbox.stream import SandboxLost
 from toolbelt.sandbox.workspace import Workspace
 from toolbelt.store import snapshots
 from toolbelt.store.leases import Lease
@@ -45,15 +46,19 @@ class Residence:
         if self.warm:
             return self.warm
         row, containers = self.row, self._site.containers
-        # Asked whenever the sandbox is lost: Docker would put an empty volume in place of a missing one.
         if not row.volume or not await containers.has_volume(row.volume):
             return await self._move_in()
         if not self.workspace:
             await containers.remove_containers_on(row.volume)
             await self._attach(None, None, volume=row.volume, notice=row.notice or RESTARTED)
             self.workspace = self._workspace(row.volume, None)
-        async with self._site.pool.starts:
-            self._sandbox = await self.workspace.sandbox()
+        try:
+            async with self._site.pool.starts:
+                self._sandbox = await self.workspace.sandbox()
+        except SandboxLost:
+            if await containers.has_volume(row.volume):
+                raise
+            return await self._move_in()
         return self.workspace
 
     async def save(self, kind: Kind = Kind.AUTOMATIC) -> bool:

@@ -14,6 +14,7 @@ from toolbelt.tools.native import native_tools
 from toolbelt.tools.native.workspaces import ForkArguments, Identified, SnapshotArguments
 from toolbelt_api.auth import Agent, owner_of
 from toolbelt_api.replies import ApprovalRequired, held_back, json_response
+from toolbelt_api.resources import IdempotencyKey
 from toolbelt_api.state import Gated, Installed
 
 router = APIRouter(prefix="/workspaces", tags=["Workspaces"])
@@ -65,12 +66,14 @@ Existing = Annotated[Owner, Depends(_existing)]
 
 
 class Operations:
-    def __init__(self, owner: Existing, caller: Agent, gateway: Gated) -> None:
-        self._owner, self._caller, self._gateway = owner, caller, gateway
+    def __init__(self, owner: Existing, caller: Agent, gateway: Gated, key: IdempotencyKey = None) -> None:
+        self._owner, self._caller, self._gateway, self._key = owner, caller, gateway, key
 
     async def perform(self, tool: str, status: int, **arguments: str) -> Response:
         request = ExecuteRequest(tool=tool, args=arguments, workspace_id=self._owner.workspace_id)
-        execution = await self._gateway.execute(self._caller, request, native_tools()[tool])
+        execution = await self._gateway.execute(
+            self._caller, request, native_tools()[tool], idempotency_key=self._key
+        )
         if asked := held_back(execution):
             return asked
         if not execution.success:
