@@ -115,13 +115,18 @@ class Client:
     def __init__(self, user: User) -> None:
         self._user, self._caller = user, harness.Caller(user)
 
-    def convert(self, path: Path) -> Any:
-        """A new upload each time, so that nothing is served from an earlier conversion."""
+    def upload(self, path: Path) -> str:
         head = f'--cut-here\r\nContent-Disposition: form-data; name="file"; filename="{path.name}"\r\n\r\n'
         body = head.encode() + path.read_bytes() + b"\r\n--cut-here--\r\n"
         kind = {"content-type": "multipart/form-data; boundary=cut-here"}
-        upload = self._caller.post("/api/v1/uploads", body, **kind)
-        return self._caller.call("document_to_markdown", {"uploadId": upload["uploadId"]})
+        return str(self._caller.post("/api/v1/uploads", body, **kind)["uploadId"])
+
+    def call(self, upload_id: str) -> Any:
+        """With no offset, this always converts."""
+        return self._caller.call("document_to_markdown", {"uploadId": upload_id})
+
+    def convert(self, path: Path) -> Any:
+        return self.call(self.upload(path))
 
     def markdown(self, path: Path) -> str:
         result = self.convert(path)
@@ -172,10 +177,13 @@ def public_documents(client: Client, peer: str, folder: Path) -> None:
 
     lost = missing({str(path): client.markdown(path) for path in paths})
     ours = harness.measure(lambda: [client.convert(path) for path in paths], 5, 1).median
+    uploads = [client.upload(path) for path in paths]
+    calls = harness.measure(lambda: [client.call(upload) for upload in uploads], 5, 1).median
     theirs, texts = run_peer(peer, paths, rounds=2)
     total = sum(len(entry["must_contain"]) for entry in expected.values())
     harness.report("", "Toolbelt", "markitdown", "ratio (target 5)")
-    harness.report(f"{len(paths)} documents", f"{ours:.0f} ms", f"{theirs:.0f} ms", f"{theirs / ours:.1f}x")
+    for name, time_ms in ((f"{len(paths)} documents", ours), ("the same, already uploaded", calls)):
+        harness.report(name, f"{time_ms:.0f} ms", f"{theirs:.0f} ms", f"{theirs / time_ms:.1f}x")
     harness.report(f"strings found, of {total}", total - len(lost), total - len(missing(texts)))
     for entry in lost:
         print("  not found:", entry)
