@@ -1,6 +1,8 @@
 """What the commands that call a server share: their options, their client, and how they fail."""
 
+import atexit
 import functools
+import gc
 import inspect
 import json
 import logging
@@ -15,8 +17,7 @@ from typer.core import TyperGroup
 from toolbelt.cli.display import note
 from toolbelt.errors import BadRequest, ToolbeltError
 
-# httpx loads its own command line, with rich, click and pygments, unless that import fails. It would be a
-# quarter of the time that `toolbelt exec` takes.
+# httpx loads its own command line, with rich, click and pygments, unless that import fails.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 Command = Callable[..., None]
@@ -62,6 +63,9 @@ def connected(
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
+            # Searching the modules for garbage, as they load and at exit, is a fifth of a short command's time.
+            gc.set_threshold(100_000)
+            atexit.register(gc.freeze)
             from toolbelt.client import AsyncClient, Client
 
             logging.getLogger("toolbelt.client").addHandler(_Notes())

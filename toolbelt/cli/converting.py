@@ -67,8 +67,8 @@ async def convert_batch(
             if isinstance(error, _FATAL):
                 waiting.clear()
         else:
-            done = {"source": str(job.source), "output": str(job.target), "warnings": document.warnings}
-            summary.converted.append(dict(done))
+            paths = {"source": str(job.source), "output": str(job.target)}
+            summary.converted.append({**paths, "warnings": document.warnings})
         summary.remaining -= 1
 
     async def work(advance: Callable[[], None]) -> None:

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from rich.table import Table
 
 T = TypeVar("T")
 
@@ -50,6 +50,12 @@ def print_json(value: Any, indent: int | None = 2) -> None:
     print(json.dumps(value, indent=indent, default=plain), flush=True)
 
 
+def print_done(as_json: bool, **facts: object) -> None:
+    """For a command whose success needs no words."""
+    if as_json:
+        print_json(facts)
+
+
 def print_table(
     items: Sequence[T], as_json: bool, empty: str, columns: Mapping[str, Callable[[T], object]]
 ) -> None:
@@ -66,7 +72,7 @@ def print_table(
             table.add_column(heading, no_wrap=number == 0, overflow="fold")
         for item in items:
             table.add_row(*(visible(_cell(column(item))) for column in columns.values()))
-        _console().print(table)
+        _draw(table)
 
 
 def print_fields(fields: Iterable[tuple[str, object]]) -> int:
@@ -79,10 +85,7 @@ def print_fields(fields: Iterable[tuple[str, object]]) -> int:
     for name, value in fields:
         if value is not None:
             table.add_row(visible(name), visible(_cell(value), "\n\t"))
-    with (console := _console()).capture() as drawn:
-        console.print(table)
-    print(text := drawn.get(), end="", flush=True)
-    return text.count("\n")
+    return _draw(table)
 
 
 def shortened(text: str, characters: int = 60) -> str:
@@ -97,11 +100,15 @@ def _cell(value: object) -> str:
     return "-" if value is None else str(value)
 
 
-def _console() -> "Console":
+def _draw(table: "Table") -> int:
     from toolbelt.local import terminal
 
     console = terminal.console()
     console.soft_wrap = False
     if not console.is_terminal:
         console.width = 1000
-    return console
+    with console.capture() as drawn:
+        console.print(table)
+    lines = drawn.get().splitlines()
+    print(*map(str.rstrip, lines), sep="\n", flush=True)
+    return len(lines)

@@ -32,7 +32,8 @@ def run_program(
 ) -> "Execution":
     if not (no_stdin or sys.stdin is None or sys.stdin.isatty()):
         with _if_slow("Reading stdin to its end before starting. Use -n if there is none."):
-            args = args | {"stdin": text_of(sys.stdin.buffer.read(MAX_INPUT_BYTES + 1), "stdin")}
+            if piped := sys.stdin.buffer.read(MAX_INPUT_BYTES + 1):
+                args = args | {"stdin": text_of(piped, "stdin")}
     with started(client, tool, args, timeout_seconds) as execution:
         if as_json:
             print_json(execution := client.wait(execution.id))

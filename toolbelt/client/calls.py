@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, ClassVar, Unpack
 
-from toolbelt.client.connection import Connection, log, route
+from toolbelt.client.connection import Connection, log
 from toolbelt.client.errors import ApprovalRequired
 from toolbelt.client.options import (
     CallOptions,
@@ -25,6 +25,7 @@ from toolbelt.client.records import (
     Status,
     StoredFile,
 )
+from toolbelt.client.routes import route
 from toolbelt.client.server import find_server
 from toolbelt.client.wire import AsyncWire, Wire
 

@@ -5,10 +5,9 @@ import json
 import logging
 import os
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from typing import Any, BinaryIO
-from urllib.parse import quote
 
 import httpx
 
@@ -31,7 +30,7 @@ HELD_SECONDS = 10
 
 _USER = "x-allternit-user-id"
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
-_REFUSED, _LOST = (429,), (502, 503, 504)
+_PASSING = (429, 502, 503, 504)
 
 
 class Connection:
@@ -117,9 +116,17 @@ class Connection:
         return found
 
     async def send(
-        self, request: httpx.Request, *, repeatable: bool = True, into: BinaryIO | None = None
+        self,
+        request: httpx.Request,
+        *,
+        into: BinaryIO | None = None,
+        repeatable: bool = True,
+        refusals_pass: bool = True,
     ) -> httpx.Response:
-        """Gives a 2xx response or raises. With `into`, the body of a 200 goes there."""
+        """Gives a 2xx response or raises. With `into`, the body of a 200 goes there.
+
+        Without `refusals_pass`, a 429 or 503 may be a recorded outcome, which a retry would only be given again.
+        """
         retries, maybe_done = Retries(), False
         while True:
             started, retry_after = time.monotonic(), None
@@ -129,19 +136,13 @@ class Connection:
             except httpx.TransportError as fault:
                 error, lost = self._failure(fault), not isinstance(fault, _NEVER_SENT)
             else:
-                status = response.status_code
+                status, retry_after = response.status_code, response.headers.get("retry-after")
                 if response.is_success or (maybe_done and request.method == "DELETE" and status == 404):
                     return response
-                error, lost, retry_after = (
-                    refusal(response),
-                    status in _LOST,
-                    response.headers.get("retry-after"),
-                )
-                if self._guessed_wrong(request, error):
+                if not (passing := self._passing(response)):
                     continue
-                if status not in (*_REFUSED, *_LOST):
-                    raise error
-            if lost and not repeatable:
+                error, lost = passing, status != httpx.codes.TOO_MANY_REQUESTS
+            if (lost and not repeatable) or (retry_after and not refusals_pass):
                 raise error
             maybe_done |= lost
             held = time.monotonic() - started > HELD_SECONDS and "idempotency-key" in request.headers
@@ -153,33 +154,24 @@ class Connection:
         """Server-sent events as (name, data), resumed after every break. The caller knows the last."""
         retries, resume = Retries(), dict[str, str]()
         while True:
-            request, retry_after = self.prepare("GET", path, headers=resume), None
-            error: ToolbeltError = Unreachable(f"{self.url} ended the event stream early")
+            error: ToolbeltError | None = Unreachable(f"{self.url} ended the event stream early")
+            retry_after = None
             try:
-                async with exchange(self.wire, request) as response:
+                async with exchange(self.wire, self.prepare("GET", path, headers=resume)) as response:
                     self._reached = True
                     if response.is_success:
-                        fields: dict[str, str] = {}
-                        async for line in self.wire.lines(response):
-                            if line:
-                                name, _, value = line.partition(": ")
-                                fields[name] = value
-                                continue
+                        async for fields in _frames(self.wire.lines(response)):
                             retries.reset()
                             if "data" in fields:
                                 resume = {"last-event-id": fields["id"]}
                                 yield fields["event"], json.loads(fields["data"])
-                            fields = {}
                     else:
                         await self.wire.read(response)
-                        error, retry_after = refusal(response), response.headers.get("retry-after")
-                        if self._guessed_wrong(request, error):
-                            continue
-                        if response.status_code not in (*_REFUSED, *_LOST):
-                            raise error
+                        error, retry_after = self._passing(response), response.headers.get("retry-after")
             except httpx.TransportError as fault:
                 error = self._failure(fault)
-            await self._pause(retries, error, retry_after)
+            if error:
+                await self._pause(retries, error, retry_after)
 
     async def _receive(self, response: httpx.Response, into: BinaryIO | None) -> None:
         self._reached = True
@@ -196,18 +188,25 @@ class Connection:
         self._reached |= not isinstance(fault, _NEVER_SENT)
         return Unreachable(f"No answer from {self.url}: {str(fault) or type(fault).__name__}")
 
-    def _guessed_wrong(self, request: httpx.Request, error: ToolbeltError) -> bool:
-        """A key that is bound to a user refuses the login name, and needs no other."""
-        if not (self._guessed_user and error.status == 403 and _USER in error.message):
-            return False
-        self.wire.http.headers.pop(_USER, None)
-        return request.headers.pop(_USER, None) is not None
+    def _passing(self, response: httpx.Response) -> ToolbeltError | None:
+        """A refusal that is worth a retry, or None if it is mended already. Any other is raised."""
+        error = refusal(response)
+        if self._guessed_user and error.status == 403 and _USER in error.message:
+            # A key that is bound to a user refuses the login name, and needs no other.
+            self.wire.http.headers.pop(_USER, None)
+            if response.request.headers.pop(_USER, None):
+                return None
+        if error.status not in _PASSING:
+            raise error
+        return error
 
     async def _pause(self, retries: Retries, error: ToolbeltError, retry_after: str | None) -> None:
         allowed = self._retry_seconds if self._reached else min(self._retry_seconds, FIRST_CONTACT_SECONDS)
         if (seconds := retries.pause(allowed, retry_after)) is None:
             raise error
-        if retries.failures == 3 and self._reached:
+        # The server's own words may tell of lost state. One dropped connection is not worth a mention.
+        if (retry_after or retries.failures > 2) and self._reached and error.message != retries.reported:
+            retries.reported = error.message
             log.warning("%s. Trying again for up to %g s.", error.message.rstrip("."), allowed)
         await self.wire.sleep(seconds)
 
@@ -220,24 +219,23 @@ class Connection:
         return False
 
 
+async def _frames(lines: AsyncIterator[str]) -> AsyncIterator[dict[str, str]]:
+    """The fields of each whole event. The server sends every value on one line."""
+    fields: dict[str, str] = {}
+    async for line in lines:
+        if line:
+            name, _, value = line.partition(": ")
+            fields[name] = value
+        else:
+            yield fields
+            fields = {}
+
+
 def parsed(response: httpx.Response) -> Any:
     try:
         return response.json() if response.content else None
     except ValueError:
         raise refusal(response) from None
-
-
-def escaped(text: str) -> str:
-    """One part of a URL's path. httpx would resolve `.` and `..`."""
-    return quote(text, safe="", errors="surrogateescape").replace(".", "%2E")
-
-
-def route(template: str, *ids: str) -> str:
-    """The server decodes `%2F` before it routes, so such an id would name something else."""
-    for id in ids:
-        if not id or "/" in id:
-            raise BadRequest(f"{id!r} cannot be an id here: it is empty or has a '/'")
-    return template.format(*map(escaped, ids))
 
 
 def _login_name() -> str | None:

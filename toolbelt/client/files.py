@@ -11,11 +11,11 @@ from typing import Any, BinaryIO, Unpack
 import httpx
 
 from toolbelt.client.calls import Calls, result_of
-from toolbelt.client.connection import TRANSFER_SECONDS, escaped, log, parsed, route
+from toolbelt.client.connection import TRANSFER_SECONDS, log, parsed
 from toolbelt.client.options import CallOptions, WorkspaceOptions
 from toolbelt.client.records import FileEntry, Json, StoredFile
+from toolbelt.client.routes import escaped, route, workspace_route
 from toolbelt.client.wire import FileBody
-from toolbelt.client.workspaces import workspace_route
 from toolbelt.errors import BadRequest, TooLarge
 
 LocalPath = str | os.PathLike[str]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from toolbelt.client.calls import Calls, present
-from toolbelt.client.connection import parsed, route
+from toolbelt.client.connection import parsed
 from toolbelt.client.options import CallOptions
 from toolbelt.client.records import (
     Approval,
@@ -17,6 +17,7 @@ from toolbelt.client.records import (
     Worker,
     Workers,
 )
+from toolbelt.client.routes import route
 
 _APPROVALS, _KEYS, _POLICY = "/api/v1/beta/approvals", "/api/v1/admin/keys", "/api/v1/policy"
 

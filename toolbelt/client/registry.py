@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NotRequired, TypedDict, Unpack
 
 from toolbelt.client.calls import Calls, present
-from toolbelt.client.connection import route
 from toolbelt.client.options import Language
 from toolbelt.client.records import Agent, Json, Project, RegisteredTool, ScriptTool
+from toolbelt.client.routes import route
 
 _TOOLS, _AGENTS = "/v1/projects/{}/tools", "/v1/projects/{}/agents"
 _SCRIPTS = "/api/v1/admin/server-tools"

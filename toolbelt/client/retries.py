@@ -17,6 +17,7 @@ class Retries:
 
     def reset(self) -> None:
         self.failures = 0
+        self.reported = ""
         self._since = 0.0
 
     def pause(self, allowed_seconds: float, retry_after: str | None = None) -> float | None:

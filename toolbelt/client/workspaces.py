@@ -6,9 +6,10 @@ from typing import Any, Unpack
 import httpx
 
 from toolbelt.client.calls import Calls, result_of
-from toolbelt.client.connection import parsed, route
+from toolbelt.client.connection import parsed
 from toolbelt.client.options import WorkspaceOptions
 from toolbelt.client.records import Json, Snapshot, Workspace
+from toolbelt.client.routes import route, workspace_route
 
 
 class Workspaces(Calls):
@@ -51,13 +52,8 @@ class Workspaces(Calls):
 
     async def _change(self, method: str, path: str, body: Json | None, chosen: Json) -> Any:
         headers = {"idempotency-key": os.urandom(16).hex()}
-        response = await self._connection.send(
-            self._connection.prepare(method, workspace_route(chosen) + path, body, headers=headers)
-        )
+        request = self._connection.prepare(method, workspace_route(chosen) + path, body, headers=headers)
+        response = await self._connection.send(request, refusals_pass=False)
         if response.status_code == httpx.codes.ACCEPTED:
             return result_of(await self._approved(parsed(response), chosen))
         return parsed(response)
-
-
-def workspace_route(chosen: Json) -> str:
-    return route("/api/v1/workspaces/{}", chosen.get("workspace_id", "default"))

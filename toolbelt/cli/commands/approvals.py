@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from toolbelt.cli.connected import AsJson, ListsByDefault, connected
-from toolbelt.cli.display import note, print_fields, print_json, print_table, shortened, visible
+from toolbelt.cli.display import note, print_done, print_fields, print_json, print_table, shortened, visible
 from toolbelt.errors import BadRequest, Conflict
 
 if TYPE_CHECKING:
@@ -54,8 +54,7 @@ def show(client: "Client", approval_id: ApprovalId, as_json: AsJson = False) -> 
 def approve(client: "Client", approval_id: ApprovalId, as_json: AsJson = False) -> None:
     """Run the call, once."""
     client.approve(approval_id)
-    if as_json:
-        print_json(client.get_approval(approval_id))
+    print_done(as_json, id=approval_id, status="approved")
 
 
 @app.command()
@@ -68,8 +67,7 @@ def deny(
 ) -> None:
     """Refuse the call."""
     client.deny(approval_id, reason)
-    if as_json:
-        print_json(client.get_approval(approval_id))
+    print_done(as_json, id=approval_id, status="denied")
 
 
 @app.command()

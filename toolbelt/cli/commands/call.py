@@ -1,3 +1,4 @@
+import json
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -40,7 +41,7 @@ def call(
     elif isinstance(execution.result, str):
         print_text(execution.result)
     elif execution.success or execution.result is not None:
-        print_json(execution.result)
+        print_text(json.dumps(execution.result, indent=2, ensure_ascii=False) + "\n")
     if execution.ended and not execution.success:
         execution.unwrap()
     if execution.notice:

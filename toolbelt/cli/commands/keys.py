@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from toolbelt.cli.connected import AsJson, ListsByDefault, connected
-from toolbelt.cli.display import note, print_json, print_table
+from toolbelt.cli.display import note, print_done, print_json, print_table
 
 if TYPE_CHECKING:
     from toolbelt.client import Client
@@ -52,6 +52,9 @@ def create(
 
 @app.command()
 @connected()
-def revoke(client: "Client", key_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+def revoke(
+    client: "Client", key_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False
+) -> None:
     """Stop a key from working, within a second."""
     client.revoke_key(key_id)
+    print_done(as_json, id=key_id, revoked=True)

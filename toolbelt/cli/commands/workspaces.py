@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolbelt.cli.connected import AsJson, ListsByDefault, connected
-from toolbelt.cli.display import print_json, print_table
+from toolbelt.cli.display import print_done, print_json, print_table
 
 if TYPE_CHECKING:
     from toolbelt.client import Client
@@ -33,10 +33,13 @@ def list_workspaces(client: "Client", as_json: AsJson = False) -> None:
 
 @app.command()
 @connected()
-def delete(client: "Client", workspace: str, yes: Yes = False) -> None:
+def delete(client: "Client", workspace: str, yes: Yes = False, as_json: AsJson = False) -> None:
     """Remove a workspace with its files, snapshots and memory."""
-    if yes or typer.confirm(f"Delete {workspace!r} with its files, snapshots and memory?", abort=True):
+    if yes or typer.confirm(
+        f"Delete {workspace!r} with its files, snapshots and memory?", abort=True, err=True
+    ):
         client.delete_workspace(workspace)
+        print_done(as_json, id=workspace, deleted=True)
 
 
 @app.command()
@@ -69,21 +72,28 @@ def snapshots(client: "Client", workspace: str, as_json: AsJson = False) -> None
 
 @app.command()
 @connected()
-def restore(client: "Client", workspace: str, snapshot: str, yes: Yes = False) -> None:
+def restore(
+    client: "Client", workspace: str, snapshot: str, yes: Yes = False, as_json: AsJson = False
+) -> None:
     """Replace the files with a snapshot's."""
-    if yes or typer.confirm(f"Replace the files of {workspace!r}, and stop its processes?", abort=True):
+    if yes or typer.confirm(
+        f"Replace the files of {workspace!r}, and stop its processes?", abort=True, err=True
+    ):
         client.restore(snapshot, workspace_id=workspace)
+        print_done(as_json, id=workspace, restored=snapshot)
 
 
 @app.command()
 @connected()
-def delete_snapshot(client: "Client", workspace: str, snapshot: str) -> None:
+def delete_snapshot(client: "Client", workspace: str, snapshot: str, as_json: AsJson = False) -> None:
     """Remove one snapshot."""
     client.delete_snapshot(snapshot, workspace_id=workspace)
+    print_done(as_json, id=snapshot, deleted=True)
 
 
 @app.command()
 @connected()
-def fork(client: "Client", workspace: str, new_workspace: str) -> None:
+def fork(client: "Client", workspace: str, new_workspace: str, as_json: AsJson = False) -> None:
     """Copy the files and memory into a new workspace."""
     client.fork(new_workspace, workspace_id=workspace)
+    print_done(as_json, id=new_workspace)
