@@ -1,4 +1,4 @@
-"""From a bearer token and the identity headers to a `Caller`."""
+"""From a bearer token or the console's cookie, and the identity headers, to a `Caller`."""
 
 import hmac
 import time
@@ -14,6 +14,7 @@ from toolbelt.gateway import owner_of
 from toolbelt.identity import DEFAULT, Caller, Role
 from toolbelt.installation import Installation
 from toolbelt.store import keys
+from toolbelt_api.sign_ins import CSRF_HEADER, SignIns
 
 __all__ = ["Admin", "Agent", "Anyone", "Approver", "authenticate", "owner_of"]
 
@@ -46,7 +47,10 @@ class Tokens:
 
 
 async def authenticate(installation: Installation, token: str, headers: Headers) -> Caller:
-    caller = await installation.part(Tokens).caller(token)
+    return _identified(await installation.part(Tokens).caller(token), headers)
+
+
+def _identified(caller: Caller, headers: Headers) -> Caller:
     organization_id = _name(headers, "x-allternit-organization-id", "x-allternit-tenant-id")
     user_id = _name(headers, "x-allternit-user-id")
     if not caller.is_operator and organization_id not in (None, caller.organization_id):
@@ -67,9 +71,13 @@ class Roles(HTTPBearer):
 
     async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not (token := token.strip()):
+        installation: Installation = request.app.state.installation
+        if scheme.lower() == "bearer" and (token := token.strip()):
+            caller = await authenticate(installation, token, request.headers)
+        elif CSRF_HEADER in request.headers:
+            caller = _identified(await installation.part(SignIns).caller(request), request.headers)
+        else:
             raise Unauthorized("Unauthorized: send an API key as `Authorization: Bearer <key>`")
-        caller = await authenticate(request.app.state.installation, token, request.headers)
         if caller.role not in self.roles:
             raise Forbidden(
                 f"This needs the role {' or '.join(self.roles)}, and the token's is {caller.role}"

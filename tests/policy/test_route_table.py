@@ -14,13 +14,13 @@ from tests.policy.steps import ask, set_rules
 from toolbelt_api.app import create_app
 
 PUBLIC = r"(GET|HEAD) /(healthz|readyz|openapi\.json|docs|docs/oauth2-redirect|console.*|)"
-OPERATOR_ONLY = r"GET /metrics"
+OPERATOR_ONLY = r"GET /metrics|GET /api/console/organizations"
 ROLES = {
     "approver": r"\w+ /api/beta/approvals.*",
     "agent": r"\w+ /(mcp|api/(tools|executions|workspaces|uploads|artifacts|policy/check)(/.*)?)"
     r"|GET /v1/projects.*|POST /v1/projects/\S+/call",
 }
-EVERY_ROLE = r"GET /api/whoami"
+EVERY_ROLE = r"GET /api/whoami|\w+ /api/console/session"
 MARK = "victim-mark"
 SCRIPT = {"name": "script", "description": MARK, "runtime": "python", "source": "print(1)"}
 
@@ -106,7 +106,7 @@ def victim(service):
 
 def belongings(routes, victim):
     """What the victim sees of each thing. Reading a file is itself a call, so listings of calls change."""
-    changing = r".*/(events|executions|audit|workspaces|keys|workers)|GET /mcp|" + OPERATOR_ONLY
+    changing = r".*/(events|executions|audit|workspaces|keys|workers|activity)|GET /mcp|" + OPERATOR_ONLY
     readable = [route for route in routes if route.method == "GET" and not route.matches(changing)]
     responses = [route.send(victim.user, victim) for route in readable]
     assert [response.note for response in responses if not response.is_success] == []

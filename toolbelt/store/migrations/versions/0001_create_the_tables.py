@@ -41,6 +41,22 @@ def upgrade() -> None:
         batch_op.create_index("audit_events_by_organization", ["organization_id", "seq"], unique=False)
 
     op.create_table(
+        "console_sign_ins",
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("key_id", sa.String(), nullable=False),
+        sa.Column("organization_id", sa.String(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("user_id", sa.String(), nullable=True),
+        sa.Column("project_id", sa.String(), nullable=True),
+        sa.Column("bound_to_user", sa.Boolean(), nullable=False),
+        sa.Column("expires_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    with op.batch_alter_table("console_sign_ins", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_console_sign_ins_expires_at"), ["expires_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_console_sign_ins_key_id"), ["key_id"], unique=False)
+
+    op.create_table(
         "executions",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -144,6 +160,16 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("projects", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_projects_organization_id"), ["organization_id"], unique=False)
+
+    op.create_table(
+        "queue_depths",
+        sa.Column("organization_id", sa.String(), nullable=False),
+        sa.Column("slot", sa.Integer(), nullable=False),
+        sa.Column("depth", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("organization_id", "slot"),
+    )
+    with op.batch_alter_table("queue_depths", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_queue_depths_slot"), ["slot"], unique=False)
 
     op.create_table(
         "replays",
