@@ -65,11 +65,12 @@ class Containers:
         return name
 
     async def has_volume(self, name: str) -> bool:
+        """The empty volume that Docker puts in place of a missing one has no label, and does not count."""
         try:
-            await asyncio.to_thread(self.client.api.inspect_volume, name)
+            found = await asyncio.to_thread(self.client.api.inspect_volume, name)
         except NotFound:
             return False
-        return True
+        return INSTALLATION_LABEL in (found["Labels"] or {})
 
     async def remove_volume(self, name: str) -> None:
         """Remove a volume, and first any container on it."""
@@ -136,6 +137,9 @@ class Containers:
         container_id = await asyncio.to_thread(self._create, image, volume, memory_mb, command, environment)
         async with contextlib.AsyncExitStack() as undo:
             undo.push_async_callback(self.remove_container, container_id)
+            if volume and not Path(volume).is_absolute() and not await self.has_volume(volume):
+                await self.remove_volume(volume)
+                raise SandboxLost("The workspace's volume was removed from its engine")
             async with asyncio.timeout(START_SECONDS):
                 channel = await attach(self.client.api, container_id)
                 undo.callback(channel.abort)
