@@ -27,7 +27,7 @@ TRANSIT_SECONDS = 25 * 3600
 
 
 class StorageSettings(Section):
-    """Uploads and artifacts"""
+    """Uploads and artifacts."""
 
     max_stored_mb: int = Field(102_400, gt=0)
     """The cap on one organisation's uploads, artifacts and snapshots together."""
