@@ -20,7 +20,7 @@ ROLES = {
     "agent": r"\w+ /(mcp|api/(tools|executions|workspaces|uploads|artifacts|policy/check)(/.*)?)"
     r"|GET /v1/projects.*|POST /v1/projects/\S+/call",
 }
-EVERY_ROLE = r"GET /api/whoami|\w+ /api/console/session"
+EVERY_ROLE = r"\w+ /api/console/session"
 MARK = "victim-mark"
 SCRIPT = {"name": "script", "description": MARK, "runtime": "python", "source": "print(1)"}
 
