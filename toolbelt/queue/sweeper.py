@@ -101,13 +101,14 @@ class Sweeper:
 
     async def _sweep(self) -> None:
         with suppress(Unavailable):
+            if not await self._database.peek(recovery.any_under_way):
+                return
             if not await self._my_turn("sweep", SWEEP_SECONDS * 0.9):
                 return
             while await self._database.read(recovery.any_overdue):
                 self._announce(await self._database.run(recovery.settle_overdue))
             # A Redis that comes back empty has lost this key too.
             if await self._my_turn("full-sweep", FULL_SWEEP_SECONDS, otherwise=False):
-                await self._database.run(recovery.free_stray_leases)
                 await self.enqueue_all()
             else:
                 await self._enqueue(time.time() - SETTLED_SECONDS, URGENT_CALLS)

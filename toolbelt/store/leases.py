@@ -92,7 +92,8 @@ def _choose(session: Session, row: WorkspaceRow, applicant: Applicant) -> str | 
     else:
         able = [worker for worker in near if worker.has_room and worker.id != applicant.worker_id]
     if able:
-        return min(able, key=lambda worker: (not worker.has_room, -worker.heartbeat_at)).id
+        chosen = min(able, key=lambda worker: (not worker.has_room, -worker.heartbeat_at))
+        return chosen.id if workers.lock(session, chosen.id) else None
     if row.unsaved and (near or workers.now(session) < row.unattended_since + applicant.wait_seconds):
         return None
     return applicant.worker_id if applicant.has_room else None

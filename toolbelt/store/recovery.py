@@ -48,6 +48,10 @@ _OVERDUE = Prepared(f"""
         status = 'running' AND worker_id IS NULL AND started_at + timeout_seconds + :grace < :now OR
         status = 'running' AND worker_id IS NOT NULL AND worker_id NOT IN (SELECT id FROM workers))
     ORDER BY start_by LIMIT :limit""")
+_UNDER_WAY = Prepared(
+    "SELECT 1 FROM executions WHERE finished_at IS NULL AND status != 'pending_approval'"
+    " ORDER BY organization_id, status LIMIT 1"
+)
 _CANCELLED = Prepared(
     f"SELECT id FROM executions AS me WHERE {_RUNNING} AND worker_id = :worker_id AND cancel_requested"
 )
@@ -58,9 +62,9 @@ _REMOVE_WORKER = Prepared(
 _LEAVE_ENGINE = Prepared(
     "UPDATE workspaces SET unattended_since = :now WHERE engine_id = :engine_id AND unsaved"
 )
-_FREE = "UPDATE workspaces SET worker_id = NULL, shell_directories = '{}' WHERE"
-_FREE_LEASES = Prepared(f"{_FREE} worker_id = :id")
-_FREE_STRAY_LEASES = Prepared(f"{_FREE} worker_id IS NOT NULL AND worker_id NOT IN (SELECT id FROM workers)")
+_FREE_LEASES = Prepared(
+    "UPDATE workspaces SET worker_id = NULL, shell_directories = '{}' WHERE worker_id = :id"
+)
 _UNSET_ENGINE = Prepared("UPDATE workers SET engine_id = NULL WHERE id = :id")
 
 
@@ -81,9 +85,8 @@ def leave_engine(session: Session, worker_id: str, engine_id: str | None) -> Non
     _FREE_LEASES(session, id=worker_id)
 
 
-def free_stray_leases(session: Session) -> None:
-    """On PostgreSQL, a lease can be handed to a worker while it is being buried."""
-    _FREE_STRAY_LEASES(session)
+def any_under_way(connection: Connection) -> bool:
+    return bool(_UNDER_WAY(connection))
 
 
 def any_overdue(connection: Connection) -> bool:

@@ -52,7 +52,6 @@ _BEAT = Prepared(
     "UPDATE workers SET heartbeat_at = :now, state = :state, running = :running, workspaces = :workspaces,"
     " pool = :pool WHERE id = :id RETURNING id"
 )
-_LOCK = Prepared("UPDATE workers SET pid = pid WHERE id = :id RETURNING id")
 _HEARTBEATS = Prepared("SELECT id, heartbeat_at FROM workers")
 
 
@@ -72,8 +71,9 @@ def beat(connection: Connection, /, worker_id: str, state: State, **counts: int)
 
 
 def lock(session: Session, worker_id: str) -> bool:
-    """Keep a worker from being buried until this transaction ends. Returns false if it already is."""
-    return bool(_LOCK(session, id=worker_id))
+    """Keep a worker from being buried until this transaction ends. Returns false if it is too late."""
+    query = select(WorkerRow.id).filter_by(id=worker_id)
+    return bool(session.exec(query.with_for_update(read=True, key_share=True, skip_locked=True)).first())
 
 
 def heartbeats(connection: Connection) -> tuple[float, dict[str, float]]:
