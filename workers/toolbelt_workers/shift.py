@@ -5,6 +5,7 @@ import os
 import secrets
 import socket
 import tempfile
+import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from enum import StrEnum
@@ -164,13 +165,14 @@ class Shift:
         if ending == Ending.ENGINE_LOST and self._serves:
             with logged("leases_not_released"):
                 await self._database.run(recovery.leave_engine, self.id, self._serves.engine_id)
+        deadline = time.monotonic() + self._settings.drain_seconds + LAST_SAVES_SECONDS
         async with in_background(self._holdings.drain()):
             await stopping
             await _first(
                 self._settings.drain_seconds, self._executor.idle(), self.hurry.wait(), self._buried.wait()
             )
             abandoning = asyncio.create_task(self._executor.abandon())
-        await _first(LAST_SAVES_SECONDS, self._holdings.drain(), self._buried.wait())
+        await _first(deadline - time.monotonic(), self._holdings.drain(), self._buried.wait())
         await self._holdings.drop()
         await abandoning
         if self._serves:
