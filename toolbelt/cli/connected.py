@@ -63,7 +63,7 @@ def connected(
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            # Searching the modules for garbage, as they load and at exit, is a fifth of a short command's time.
+            # Searching modules for garbage, as they load and at exit, is a fifth of a short command's time.
             gc.set_threshold(100_000)
             atexit.register(gc.freeze)
             from toolbelt.client import AsyncClient, Client

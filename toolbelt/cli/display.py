@@ -59,7 +59,7 @@ def print_done(as_json: bool, **facts: object) -> None:
 def print_table(
     items: Sequence[T], as_json: bool, empty: str, columns: Mapping[str, Callable[[T], object]]
 ) -> None:
-    """The first column is never folded, so that an id can be copied."""
+    """A row is one line, however narrow the terminal, so that its id can be copied."""
     if as_json:
         print_json(items)
     elif not items:
@@ -67,12 +67,10 @@ def print_table(
     else:
         from rich.table import Table
 
-        table = Table(box=None, pad_edge=False)
-        for number, heading in enumerate(columns):
-            table.add_column(heading, no_wrap=number == 0, overflow="fold")
+        table = Table(*columns, box=None, pad_edge=False)
         for item in items:
             table.add_row(*(visible(_cell(column(item))) for column in columns.values()))
-        _draw(table)
+        _draw(table, fitted=False)
 
 
 def print_fields(fields: Iterable[tuple[str, object]]) -> int:
@@ -85,7 +83,7 @@ def print_fields(fields: Iterable[tuple[str, object]]) -> int:
     for name, value in fields:
         if value is not None:
             table.add_row(visible(name), visible(_cell(value), "\n\t"))
-    return _draw(table)
+    return _draw(table, fitted=True)
 
 
 def shortened(text: str, characters: int = 60) -> str:
@@ -100,13 +98,13 @@ def _cell(value: object) -> str:
     return "-" if value is None else str(value)
 
 
-def _draw(table: "Table") -> int:
+def _draw(table: "Table", fitted: bool) -> int:
     from toolbelt.local import terminal
 
     console = terminal.console()
     console.soft_wrap = False
-    if not console.is_terminal:
-        console.width = 1000
+    if not (fitted and console.is_terminal):
+        console.width = 10_000
     with console.capture() as drawn:
         console.print(table)
     lines = drawn.get().splitlines()

@@ -60,7 +60,7 @@ class Connection:
             base_url=url,
             headers={name: value.encode() for name, value in headers.items() if value},
             # A proxy would be shown the local key. Certificates are slow to load, and plain HTTP needs none.
-            trust_env=url.host not in ("127.0.0.1", "::1", "localhost"),
+            trust_env=url.scheme == "https" or url.host not in ("127.0.0.1", "::1", "localhost"),
             verify=url.scheme == "https",
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=60),
         )
@@ -125,7 +125,7 @@ class Connection:
     ) -> httpx.Response:
         """Gives a 2xx response or raises. With `into`, the body of a 200 goes there.
 
-        Without `refusals_pass`, a 429 or 503 may be a recorded outcome, which a retry would only be given again.
+        Turn off `refusals_pass` where a 429 or 503 can be a recorded outcome, which no retry would change.
         """
         retries, maybe_done = Retries(), False
         while True:

@@ -38,7 +38,7 @@ def list_executions(
             "CREATED": lambda e: e.created_at,
             "STATUS": lambda e: e.error_code or e.status,
             "USER": lambda e: e.user_id,
-            "CALL": lambda e: shortened(f"{e.tool} {e.summary}"),
+            "CALL": lambda e: shortened(f"{e.tool} {e.summary}", 50),
         },
     )
 

@@ -35,10 +35,12 @@ def set_policy(
     from toolbelt.policy.operator_file import load_document
 
     document = load_document(sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes())
+    if not isinstance(document, dict):
+        raise BadRequest("Invalid policy: the file must hold an object with 'rules'")
     try:
         policy = client.set_policy(document)
-    except (TypeError, ValueError):
-        raise BadRequest("Invalid policy: write an object with 'rules', whose values are text") from None
+    except (TypeError, ValueError) as error:  # YAML has dates and cycles, and JSON has neither.
+        raise BadRequest(f"Invalid policy: {error}") from None
     if as_json:
         print_json(policy)
     else:

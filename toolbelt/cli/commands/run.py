@@ -62,7 +62,7 @@ def run(
     language = language or _SUFFIXES.get(file.suffix.lower())
     if not (language := language or ((named := _SHEBANG.match(code)) and named[1]) or None):
         raise BadRequest(f"Neither the name of {file} nor a #! line gives its language. Add --language")
-    args = {"language": language, "code": code, "dependencies": dependencies, "stateful": stateful}
+    args = {"language": language, "code": code, "dependencies": dependencies or [], "stateful": stateful}
     execution = run_program(client, "code_execution", args, timeout, no_stdin, as_json)
     if isinstance(execution.result, dict) and not as_json:
         for artifact in execution.result.get("artifacts", ()):
