@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import secrets
+import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+URL_SECONDS = 5
+"""How long a worker remembers the API's address."""
+
 
 class Installation:
     def __init__(
@@ -36,6 +40,7 @@ class Installation:
         """Refuses a database whose schema or keys are not this process's. SQLite is always migrated."""
         self.settings = settings
         self._url = settings.public_url or listening_url
+        self._api_url = "", 0.0
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         keys = credentials.load(settings)
         self.operator_key, self.cipher = keys.operator_key, keys.cipher
@@ -60,8 +65,10 @@ class Installation:
     def public_url(self) -> str:
         if self._url:
             return self._url.rstrip("/")
-        with self.database.transaction(write=False) as session:
-            return session.get_one(InstallationRow, 1).listening_url or ""
+        if (now := time.monotonic()) > self._api_url[1]:
+            with self.database.transaction(write=False) as session:
+                self._api_url = session.get_one(InstallationRow, 1).listening_url or "", now + URL_SECONDS
+        return self._api_url[0]
 
     def sign(self, text: str) -> str:
         return hmac.new(self._signing_key, text.encode(), hashlib.sha256).hexdigest()

@@ -39,6 +39,7 @@ def create_app(installation: Installation) -> FastAPI:
         summary="Runs tools for AI agents. Every route under /api/v1 is also served under /api.",
         version=version("native-toolbelt"),
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
     )
     app.state.installation, app.state.gateway = installation, gateway
