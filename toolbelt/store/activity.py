@@ -4,8 +4,9 @@ Depth is sampled as time passes. Latency is read from a bounded sample of each s
 """
 
 import math
+from collections import defaultdict
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlmodel import Field, Session, SQLModel
 
@@ -55,11 +56,12 @@ _FIRST_FROM = Prepared(
 )
 _OURS = "FROM executions WHERE organization_id = :organization_id AND seq < :end"
 _LATENCY = "CASE WHEN approval_id IS NULL AND started_at IS NOT NULL THEN finished_at - created_at END"
-_EVERY = Prepared(f"SELECT {_LATENCY} {_OURS} AND seq >= :first ORDER BY seq LIMIT :limit")
+_EVERY = Prepared(f"SELECT created_at, {_LATENCY} {_OURS} AND seq >= :first ORDER BY seq LIMIT :limit")
 _EVENLY_SPREAD = Prepared(f"""
     WITH RECURSIVE probes (probe) AS (
-        SELECT CAST(:first AS BIGINT) UNION ALL SELECT probe + :stride FROM probes WHERE probe + :stride < :end)
-    SELECT {_LATENCY} FROM executions
+        SELECT CAST(:first AS BIGINT)
+        UNION ALL SELECT probe + :stride FROM probes WHERE probe + :stride < :end)
+    SELECT created_at, {_LATENCY} FROM executions
     WHERE seq IN (SELECT (SELECT seq {_OURS} AND seq >= probe ORDER BY seq LIMIT 1) FROM probes)""")
 
 
@@ -80,24 +82,28 @@ def series(session: Session, organization_id: str, step_seconds: int, now: float
     slots = {"first": _slot(start), "slots": step_seconds // SLOT_SECONDS}
     depths = dict(_DEPTHS(session, organization_id=organization_id, **slots))
     edges = [_FIRST_FROM(session, id=_first_id(at))[0][0] for at in times]
-    steps = []
-    for number, (first, end) in enumerate(pairwise(edges)):
-        seconds = _latencies(session, organization_id, first, end)
-        median, p95 = _percentile_ms(seconds, 0.5), _percentile_ms(seconds, 0.95)
-        steps.append(Step(times[number], depths.get(number, 0), median, p95))
-    return steps
+    # Calls that arrive together are stored in any order, so one can fall just past its step's edge.
+    latencies = defaultdict(list)
+    for first, end in pairwise(sorted(set(edges))):
+        for created_at, seconds in _sample(session, organization_id, first, end):
+            if seconds is not None:
+                latencies[(created_at - start) // step_seconds].append(max(seconds, 0))
+    return [
+        Step(at, depths.get(number, 0), *(_percentile_ms(latencies[number], share) for share in (0.5, 0.95)))
+        for number, at in enumerate(times[:-1])
+    ]
 
 
-def _latencies(session: Session, organization_id: str, first: int, end: int) -> list[float]:
+def _sample(session: Session, organization_id: str, first: int, end: int) -> list[tuple[Any, ...]]:
     span = {"organization_id": organization_id, "first": first, "end": end}
     rows = _EVERY(session, limit=SAMPLED_CALLS + 1, **span)
-    if len(rows) > SAMPLED_CALLS:
-        rows = _EVENLY_SPREAD(session, stride=math.ceil((end - first) / SAMPLED_CALLS), **span)
-    return sorted(max(seconds, 0) for (seconds,) in rows if seconds is not None)
+    if len(rows) <= SAMPLED_CALLS:
+        return rows
+    return _EVENLY_SPREAD(session, stride=math.ceil((end - first) / SAMPLED_CALLS), **span)
 
 
-def _percentile_ms(ordered: list[float], share: float) -> float | None:
-    return round(ordered[math.ceil(share * len(ordered)) - 1] * 1000, 2) if ordered else None
+def _percentile_ms(seconds: list[float], share: float) -> float | None:
+    return round(sorted(seconds)[math.ceil(share * len(seconds)) - 1] * 1000, 2) if seconds else None
 
 
 def _slot(at: float) -> int:

@@ -72,9 +72,11 @@ function terminal() {
     }
     screen.append(el(`span.${stream}`, text));
     kept += text.length;
-    while (kept > MAX_LIVE_CHARACTERS && screen.childElementCount > 1) {
-      const { length } = screen.firstChild.textContent;
-      screen.firstChild.remove();
+    while (kept > MAX_LIVE_CHARACTERS) {
+      const oldest = screen.firstChild;
+      const length = Math.min(oldest.textContent.length, kept - MAX_LIVE_CHARACTERS);
+      oldest.textContent = oldest.textContent.slice(length);
+      if (!oldest.textContent) oldest.remove();
       [kept, lost] = [kept - length, lost + length];
     }
     if (lost) dropped.textContent = `${plural(lost, "earlier character")} scrolled out of this view.`;
@@ -102,7 +104,7 @@ function outcome(call, output, signal) {
     Number.isInteger(result.exit_code) ? `Exit code ${result.exit_code}` : "No exit code",
     duration(call.execution_time_ms),
     !(result.stdout || result.stderr) && "no output",
-    result.truncated && `${count(Number(result.dropped_characters ?? 0))} characters left out of the middle`,
+    Number.isInteger(result.dropped_characters) && `${count(result.dropped_characters)} characters left out of the middle`,
   ];
   const raw = el("details", { ontoggle: () => raw.children.length > 1 || raw.append(...values(JSON.stringify(result, null, 2))) });
   return [

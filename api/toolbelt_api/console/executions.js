@@ -22,13 +22,16 @@ const COLUMNS = {
   Accepted: (call) => relative(call.created_at),
 };
 
-/** The server sends the start of the arguments' JSON, which may stop anywhere. */
+/** The server sends the start of the arguments' JSON, which most often stops inside a string. */
 function summary(text) {
-  try {
-    return gist(parse(text));
-  } catch {
-    return `${text}…`;
+  for (const candidate of [text, `${text.replace(/\\+(u\w{0,3})?$/, "")}…"}`]) {
+    try {
+      return gist(parse(candidate));
+    } catch {
+      continue;
+    }
   }
+  return `${text}…`;
 }
 
 export function executions({ id, query, signal }) {

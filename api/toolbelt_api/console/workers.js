@@ -25,7 +25,7 @@ export function workers({ query, signal }) {
     chart({
       title: "Queue depth",
       about: "This organisation's calls that wait for a worker",
-      series: { queue_depth: "Peak" },
+      series: { queue_depth: "Waiting" },
       format: count,
     }),
     chart({
@@ -58,5 +58,6 @@ export function workers({ query, signal }) {
     onchange: () => (location.hash = `#/workers${search({ window: range.value })}`),
   });
   const figures = el("div.charts", charts.map(({ element }) => element));
-  return { element: el("div.stack", heading("Workers", range), fault, tiles, figures, chartFault, list) };
+  const scope = el("small", "The totals and the workers are those of the whole installation.");
+  return { element: el("div.stack", heading("Workers", range), fault, tiles, figures, chartFault, list, scope) };
 }
