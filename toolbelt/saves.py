@@ -49,7 +49,10 @@ class Saves:
 
     async def _bounded(self, archive: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
         size = 0
-        while (piece := await asyncio.wait_for(anext(archive, None), STALL_SECONDS)) is not None:
+        while True:
+            async with asyncio.timeout(STALL_SECONDS):
+                if (piece := await anext(archive, None)) is None:
+                    return
             if (size := size + len(piece)) > self._max_bytes:
                 raise ToolError(
                     "too_large",

@@ -56,7 +56,9 @@ def test_a_rollback_is_announced_and_the_later_files_are_recovered_when_their_ho
     bash(user, "echo later > file")
     address = hosts.kill(holder(hosts, user))
 
+    forked = user.post(f"{BASE}/default/fork", json={"workspace_id": "copy"})
     stdout, notice = bash(user, "cat file")
+    assert forked.headers["x-toolbelt-notice"] == notice
     assert stdout == "saved\n"
     assert "rolled back to its save of" in notice
     assert bash(user, "true")[1] == ""

@@ -25,7 +25,7 @@ LIMITS = {
 
 @pytest.fixture(scope="module")
 def stack(docker_host):
-    with Stack(**LIMITS, drain_seconds=2) as running:
+    with Stack(**LIMITS, workspace_disk_mb=8, drain_seconds=2) as running:
         yield running
 
 
@@ -94,6 +94,15 @@ def test_a_workspace_in_use_is_saved_and_its_older_saves_are_removed(stack):
     eventually(lambda: sizes[0] not in stored())
     assert sizes[1] in stored()
     assert user.post(f"{BASE}/default/snapshots").status_code == 429
+
+
+def test_a_workspace_of_sparse_files_too_large_to_save_says_so_and_keeps_them(stack):
+    user = stack.user()
+    bash(user, "truncate -s 17M holes")
+    refused = user.post(f"{BASE}/default/snapshots")
+    assert refused.status_code == 413
+    assert "TOOLBELT_WORKSPACE_DISK_MB" in refused.text
+    assert bash(user, "ls; rm holes")[0] == "holes\n"
 
 
 def test_a_pooled_container_that_was_removed_is_replaced_unseen(stack, installation, client):

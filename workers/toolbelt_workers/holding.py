@@ -56,13 +56,17 @@ class Holding:
     def started(self) -> bool:
         return self._residence.workspace is not None
 
+    @property
+    def notice(self) -> str | None:
+        return self._residence.row.notice
+
     async def open(self, call: Call) -> Workspace:
         workspace = self._residence.warm
         if not workspace or self.closing:
             workspace = await self._for_call(self._residence.ensure)
-        if self._residence.row.notice:
+        if self._told:
             await self.confirm_notice()
-        if notice := self._residence.row.notice:
+        if notice := self.notice:
             call.notices.append(notice)
             self._told.append(call.id)
         return workspace
@@ -75,7 +79,7 @@ class Holding:
             if told and residence.row.notice == notice:
                 residence.row.notice, self._told = None, []
 
-    async def save(self) -> None:
+    async def save_in_passing(self) -> None:
         """Look less and less often at a workspace that is neither called nor changing."""
         interval_seconds = self._site.settings.save_seconds
         self.save_at = float("inf")
@@ -83,6 +87,9 @@ class Holding:
             if not await self._alone(self._residence.save):
                 interval_seconds = max(interval_seconds, time.monotonic() - self.used_at)
         self.save_at = min(self.save_at, time.monotonic() + interval_seconds)
+
+    async def save(self) -> None:
+        await self._for_call(self._residence.save_in_place)
 
     async def snapshot(self) -> str:
         async def take() -> str:

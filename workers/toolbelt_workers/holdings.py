@@ -66,7 +66,7 @@ class Holdings:
         for holding in list(self._held.values()):
             if holding.started and not holding.closing and holding not in self._leaving:
                 if holding.save_at <= now:
-                    self._in_background(holding.save())
+                    self._in_background(holding.save_in_passing())
                 await holding.confirm_notice()
 
     async def rescue(self) -> None:
@@ -124,7 +124,7 @@ class Holdings:
     async def _retire(self, holding: Holding, used_at: float, *, start: bool = False) -> None:
         """The long part of the save is done while a call can still have the workspace, and keep it."""
         if holding.started or start:
-            await holding.save()
+            await holding.save_in_passing()
         if holding.closing:
             return
         if holding.pins or holding.used_at != used_at:

@@ -48,7 +48,8 @@ class Pool:
                     self.ready.append(await self._start())
                     self.proven = True
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._taken.wait(), CHECK_SECONDS)
+                async with asyncio.timeout(CHECK_SECONDS):
+                    await self._taken.wait()
                 await asyncio.sleep(REFILL_DELAY_SECONDS)
 
     async def close(self) -> None:

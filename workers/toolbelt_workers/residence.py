@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from toolbelt.egress.proxy import connection_handler
-from toolbelt.errors import ToolbeltError
+from toolbelt.errors import ToolbeltError, ToolError
 from toolbelt.files.sandboxed import SandboxFiles
 from toolbelt.periodic import logged
 from toolbelt.policy.service import policies
@@ -66,6 +66,16 @@ class Residence:
         files = SandboxFiles(await self.ensure())
         async with self._site.saving:
             return await self._save(files, kind)
+
+    async def save_in_place(self) -> None:
+        """Unlike `save`, it never rolls the workspace back in order to have something to save."""
+        if not self.row.unsaved:
+            return
+        if not await self._site.containers.has_volume(str(self.row.volume)):
+            raise ToolError(
+                "sandbox_unavailable", "No worker is on the engine that has the workspace's files"
+            )
+        await self.save()
 
     async def save_for_good(self) -> bool:
         """End the user's processes first, so nothing is written later. Returns false if it never started."""

@@ -119,6 +119,7 @@ class Shift:
         while self._serves and not self._serves.pool.proven:
             await asyncio.sleep(0.02)
         self._state = State.READY
+        self._consumers.pause_new_workspaces(False)
         await self._beat()
 
     async def _beat(self) -> None:
@@ -142,10 +143,11 @@ class Shift:
                     self._executor.cancel(execution_id)
 
     async def _tend(self) -> None:
-        """A full worker leaves new workspaces to those with room, and makes room only if none has any."""
+        """A worker that is full or still starting leaves new workspaces to any other that has room."""
         holdings = self._holdings
         await holdings.tend()
-        others = await self._database.read(workers.alive) if holdings.full else []
+        unfit = holdings.full or self._state != State.READY
+        others = await self._database.read(workers.alive) if unfit else []
         room_elsewhere = any(worker.has_room for worker in others if worker.id != self.id)
         self._consumers.pause_new_workspaces(room_elsewhere or not holdings.can_take)
 
@@ -157,7 +159,8 @@ class Shift:
             with logged("workspaces_not_rescued"):
                 await self._holdings.rescue()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._someone_left.wait(), ORPHAN_SECONDS)
+                async with asyncio.timeout(ORPHAN_SECONDS):
+                    await self._someone_left.wait()
 
     async def _wind_down(self, ending: Ending, stopping: asyncio.Task[None]) -> None:
         if ending != Ending.DRAIN:

@@ -1,11 +1,10 @@
 """A user's workspaces and their snapshots. Every change is an execution, which policy judges."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, ConfigDict
-from starlette.exceptions import HTTPException
 
 from toolbelt.identity import Owner
 from toolbelt.request import ExecuteRequest, Name
@@ -13,16 +12,12 @@ from toolbelt.store import snapshots, workspace_data, workspaces
 from toolbelt.tools.native import native_tools
 from toolbelt.tools.native.workspaces import ForkArguments, Identified, SnapshotArguments
 from toolbelt_api.auth import Agent, owner_of
-from toolbelt_api.replies import ApprovalRequired, held_back, json_response
+from toolbelt_api.outcomes import ASKED, unless_done, with_notice
+from toolbelt_api.replies import json_response
 from toolbelt_api.resources import IdempotencyKey
 from toolbelt_api.state import Gated, Installed
 
 router = APIRouter(prefix="/workspaces", tags=["Workspaces"])
-
-_ASKED: dict[int | str, dict[str, Any]] = {
-    202: {"model": ApprovalRequired, "description": "Policy asks for approval"}
-}
-_STATUSES = {"not_found": 404, "conflict": 409, "cancelled": 409, "too_large": 413, "over_cap": 429}
 
 
 class Workspace(BaseModel):
@@ -74,12 +69,10 @@ class Operations:
         execution = await self._gateway.execute(
             self._caller, request, native_tools()[tool], idempotency_key=self._key
         )
-        if asked := held_back(execution):
+        if asked := unless_done(execution):
             return asked
-        if not execution.success:
-            failure = _STATUSES.get(execution.error_code or "", 503)
-            raise HTTPException(failure, execution.error, {"Retry-After": "1"} if failure >= 429 else None)
-        return Response(status_code=204) if status == 204 else json_response(execution.result or "", status)
+        done = Response(status_code=204) if status == 204 else json_response(execution.result or "", status)
+        return with_notice(done, execution)
 
 
 Judged = Annotated[Operations, Depends()]
@@ -101,13 +94,13 @@ async def list_workspaces(
     return Workspaces.model_validate({"data": data, "next_cursor": next_cursor})
 
 
-@router.delete("/{workspace_id}", status_code=204, responses=_ASKED)
+@router.delete("/{workspace_id}", status_code=204, responses=ASKED)
 async def delete_workspace(operations: Judged) -> Response:
     """Remove the files, processes, snapshots and memory. Judged as `workspace.delete`."""
     return await operations.perform("workspace.delete", 204)
 
 
-@router.post("/{workspace_id}/snapshots", status_code=201, response_model=Identified, responses=_ASKED)
+@router.post("/{workspace_id}/snapshots", status_code=201, response_model=Identified, responses=ASKED)
 async def create_snapshot(operations: Judged) -> Response:
     """Keep a copy of the files. Judged as `workspace.snapshot`."""
     return await operations.perform("workspace.snapshot", 201)
@@ -120,19 +113,19 @@ async def list_snapshots(owner: Existing, installation: Installed) -> Snapshots:
     return Snapshots(data=[Snapshot(**row.model_dump()) for row in rows])
 
 
-@router.delete("/{workspace_id}/snapshots/{snapshot_id}", status_code=204, responses=_ASKED)
+@router.delete("/{workspace_id}/snapshots/{snapshot_id}", status_code=204, responses=ASKED)
 async def delete_snapshot(snapshot_id: Name, operations: Judged) -> Response:
     """Judged as `workspace.delete_snapshot`."""
     return await operations.perform("workspace.delete_snapshot", 204, snapshot_id=snapshot_id)
 
 
-@router.post("/{workspace_id}/restore", response_model=Identified, responses=_ASKED)
+@router.post("/{workspace_id}/restore", response_model=Identified, responses=ASKED)
 async def restore_workspace(body: SnapshotArguments, operations: Judged) -> Response:
     """Replace the files with a snapshot's, and stop the processes. Judged as `workspace.restore`."""
     return await operations.perform("workspace.restore", 200, snapshot_id=body.snapshot_id)
 
 
-@router.post("/{workspace_id}/fork", status_code=201, response_model=Identified, responses=_ASKED)
+@router.post("/{workspace_id}/fork", status_code=201, response_model=Identified, responses=ASKED)
 async def fork_workspace(body: ForkArguments, operations: Judged) -> Response:
     """Copy the files and memory into a new workspace. Judged as `workspace.fork`."""
     return await operations.perform("workspace.fork", 201, workspace_id=body.workspace_id)

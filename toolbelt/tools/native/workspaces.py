@@ -12,6 +12,12 @@ from toolbelt.tools.definition import A, Arguments, Capability, Tool, Touches
 
 
 class HeldWorkspace(Protocol):
+    @property
+    def notice(self) -> str | None:
+        """Lost state that the workspace's next call will be told of."""
+
+    async def save(self) -> None: ...
+
     async def snapshot(self) -> str: ...
 
     async def restore(self, snapshot_id: str) -> None: ...
@@ -52,6 +58,11 @@ class WorkspaceTool(Tool[A, Identified]):
     def held(self, call: Call) -> HeldWorkspace:
         return cast(_OnWorker, call.backends).holding
 
+    def copied(self, call: Call, copy_id: str) -> Identified:
+        """Whoever asked for a copy must hear if it is of files that were rolled back."""
+        call.notices += filter(None, [self.held(call).notice])
+        return Identified(id=copy_id)
+
 
 class Delete(WorkspaceTool[Arguments]):
     id = "workspace.delete"
@@ -61,6 +72,20 @@ class Delete(WorkspaceTool[Arguments]):
 
     async def run(self, arguments: Arguments, call: Call) -> Identified:
         await self.held(call).delete()
+        return Identified(id=call.owner.workspace_id)
+
+
+class Save(WorkspaceTool[Arguments]):
+    id = "workspace.save"
+    name = "Save Workspace"
+    description = "Bring a workspace's save up to date, as a backup does."
+    arguments = Arguments
+
+    def repeatable(self, arguments: Arguments) -> bool:
+        return True
+
+    async def run(self, arguments: Arguments, call: Call) -> Identified:
+        await self.held(call).save()
         return Identified(id=call.owner.workspace_id)
 
 
@@ -75,7 +100,7 @@ class Snapshot(WorkspaceTool[Arguments]):
         return True
 
     async def run(self, arguments: Arguments, call: Call) -> Identified:
-        return Identified(id=await self.held(call).snapshot())
+        return self.copied(call, await self.held(call).snapshot())
 
 
 class Restore(WorkspaceTool[SnapshotArguments]):
@@ -109,7 +134,7 @@ class Fork(WorkspaceTool[ForkArguments]):
 
     async def run(self, arguments: ForkArguments, call: Call) -> Identified:
         await self.held(call).fork(replace(call.owner, workspace_id=arguments.workspace_id))
-        return Identified(id=arguments.workspace_id)
+        return self.copied(call, arguments.workspace_id)
 
 
-TOOLS = [Delete(), Snapshot(), Restore(), DeleteSnapshot(), Fork()]
+TOOLS = [Delete(), Save(), Snapshot(), Restore(), DeleteSnapshot(), Fork()]
