@@ -78,6 +78,7 @@ def test_a_diff_gives_back_both_texts(tab):
             assert "\n".join(row["text"] for row in rows if row["kind"] != other) == text
 
     check()
+    check.hypothesis.inner_test("a\n" * 2001 + "x", "b\n" * 2001 + "y")
 
 
 def test_nothing_in_the_arguments_is_invisible_reordered_or_rounded(user, held, tab):
@@ -112,6 +113,14 @@ def test_long_arguments_cannot_be_approved_until_all_is_shown(user, held, tab, t
     assert "\n".join(page.locator(".line").all_text_contents()) == text
     page.get_by_role("button", name="Approve and run").click()
     assert user.wait(asked["execution_id"])["result"] == {"text": text}
+
+
+def test_a_flood_of_invisible_characters_or_arguments_is_drawn_in_parts(user, held, tab):
+    page = tab.sign_in(user, held("echo", text="a\u200b" * 5001)[1])
+    expect(page.locator(".rest")).to_contain_text("2 more characters")
+    tab.go(held("echo", **{f"a{number}": 0 for number in range(5000)})[1])
+    expect(page.locator(".line")).to_have_count(1000)
+    expect(page.locator(".rest")).to_be_visible()
 
 
 def test_the_operator_follows_a_link_into_its_organisation_and_can_choose_another(service, user, held, tab):

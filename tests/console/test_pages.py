@@ -36,9 +36,13 @@ def test_a_sign_in_keeps_no_key_and_ends_with_sign_out_or_revocation(user, tab):
 
     tab.sign_in(user).reload()
     assert page.evaluate("document.cookie") == "" and user.key not in str(tab.context.storage_state())
+    second = tab.context.new_page()
+    second.goto(page.url)
     page.get_by_role("button", name=user.organization_id).click()
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    expect(second.get_by_role("heading", name="Sign in")).to_be_visible()
+    second.close()
     assert tab.context.cookies() == []
 
     tab.sign_in(user)

@@ -3,11 +3,14 @@
 import time
 
 import pytest
+from fastapi import Request, Response
 from sqlalchemy import insert
 
+from toolbelt.errors import Unauthorized
 from toolbelt.identity import Caller, Role
 from toolbelt.store import activity, console, keys
 from toolbelt.store.executions import ExecutionRow, new_id
+from toolbelt_api.sign_ins import SignIns
 
 NOW = 1_800_000_030
 
@@ -69,3 +72,16 @@ async def test_a_sign_in_gives_its_caller_until_its_key_is_revoked(installation)
     assert await database.read(console.organizations, None, 10) == ["org"]
     await database.run(keys.revoke, operator, key.id)
     assert await database.peek(console.find, "digest") is None
+
+
+async def test_a_new_operator_key_ends_its_sign_ins(installation):
+    def request(headers):
+        return Request({"type": "http", "headers": [(k.encode(), v.encode()) for k, v in headers.items()]})
+
+    sign_ins, operator, response = SignIns(installation), Caller("operator", "org", Role.ADMIN), Response()
+    token = await sign_ins.begin(operator, request({}), response)
+    signed_in = request({"cookie": response.headers["set-cookie"], "x-csrf-token": token})
+    assert await sign_ins.caller(signed_in) == operator
+    installation.operator_key = "another-operator-key"
+    with pytest.raises(Unauthorized):
+        await sign_ins.caller(signed_in)

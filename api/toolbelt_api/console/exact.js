@@ -4,8 +4,10 @@ import { isRecord } from "./api.js";
 import { button, el } from "./dom.js";
 import { count, plural } from "./format.js";
 
-const FIRST = { lines: 1000, characters: 100_000 };
-const MORE = { lines: 20_000, characters: 1_000_000 };
+const FIRST = { lines: 1000, characters: 100_000, marks: 5000 };
+const MORE = { lines: 10_000, characters: 1_000_000, marks: 30_000 };
+const PIECE_CHARACTERS = 10_000;
+const MAX_LABELLED_VALUES = 50;
 
 const HIDDEN = String.raw`(?![ \n\t])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]`;
 const GREEK_OR_CYRILLIC = String.raw`[\p{Script=Greek}\p{Script=Cyrillic}]`;
@@ -45,13 +47,14 @@ export function listing(rows) {
   let [index, offset, line] = [0, 0, null];
   let left = rows.reduce((sum, row) => sum + row.text.length + 1, -1);
 
-  function draw({ lines, characters }) {
-    for (; index < rows.length && lines > 0 && characters > 0; lines--) {
+  function draw({ lines, characters, marks }) {
+    for (; index < rows.length && lines > 0 && characters > 0 && marks > 0; lines--) {
       const { gutter, text, kind = "same" } = rows[index];
       if (offset === 0) body.append(el(`div.line.${kind}`, { "data-gutter": gutter }, (line = el("span.exact"))));
-      const splitsPair = text.codePointAt(offset + characters - 1) > 0xffff;
-      const piece = text.slice(offset, offset + characters + splitsPair);
-      line.append(el("span", marked(piece)));
+      const end = offset + Math.min(characters, PIECE_CHARACTERS);
+      const splitsPair = text.codePointAt(end - 1) > 0xffff;
+      const piece = text.slice(offset, end + splitsPair);
+      marks -= line.appendChild(el("span", marked(piece))).childElementCount;
       [offset, characters, left] = [offset + piece.length, characters - piece.length, left - piece.length];
       if (offset === text.length) [index, offset, left] = [index + 1, 0, left - 1];
     }
@@ -65,13 +68,18 @@ export function listing(rows) {
   return box;
 }
 
-export const lines = (text) => listing(text.split("\n").map((line, index) => ({ gutter: index + 1, text: line })));
+/** A string as it is, and anything else as JSON. */
+export function lines(value) {
+  const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
+  return listing(text.split("\n").map((line, index) => ({ gutter: index + 1, text: line })));
+}
 
-/** Strings as they are, and anything else as JSON, labelled so that `"1"` and `1` differ. */
+/** Each member under its name, labelled so that `"1"` and `1` differ. */
 export function values(record) {
-  if (!isRecord(record)) return [lines(typeof record === "string" ? record : JSON.stringify(record, null, 2))];
-  return Object.entries(record).map(([name, value]) => {
+  const members = isRecord(record) ? Object.entries(record) : [];
+  if (members.length === 0 || members.length > MAX_LABELLED_VALUES) return lines(record);
+  return members.map(([name, value]) => {
     const kind = typeof value !== "string" ? "JSON" : value === "" && "empty text";
-    return el("div.value", el("h4", exact(name), kind && el("small", kind)), values(kind === "JSON" ? JSON.stringify(value, null, 2) : value));
+    return el("div.value", el("h4", exact(name), kind && el("small", kind)), lines(value));
   });
 }

@@ -4,7 +4,7 @@ import { events, get, isRecord, post } from "./api.js";
 import { showArguments } from "./arguments.js";
 import { artifacts } from "./artifacts.js";
 import { badge, el, facts, fill, form, loading, problem, section } from "./dom.js";
-import { exact, values } from "./exact.js";
+import { exact, lines, values } from "./exact.js";
 import { count, duration, moment, plural } from "./format.js";
 import { session } from "./session.js";
 
@@ -106,10 +106,10 @@ function outcome(call, output, signal) {
     !(result.stdout || result.stderr) && "no output",
     Number.isInteger(result.dropped_characters) && `${count(result.dropped_characters)} characters left out of the middle`,
   ];
-  const raw = el("details", { ontoggle: () => raw.children.length > 1 || raw.append(...values(JSON.stringify(result, null, 2))) });
+  const raw = el("details", { ontoggle: () => raw.children.length > 1 || raw.append(lines(result)) });
   return [
     el(result.exit_code === 0 ? "p.exit" : "p.exit.bad", ending.filter(Boolean).join(" · ")),
-    isText(result.value) && section("Value", values(result.value)),
+    isText(result.value) && section("Value", lines(result.value)),
     files,
     fill(raw, el("summary", "Result as JSON")),
   ];
