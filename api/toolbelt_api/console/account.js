@@ -25,7 +25,11 @@ export function signIn(reason) {
       el("h1", "Sign in"),
       reason && el("p.note.warn", { role: "alert" }, reason),
       field("Key", key, "An API key, or the operator key. This browser does not keep it."),
-      field("User", user, "Optional. Your calls and decisions are recorded under this name, unless the key has its own."),
+      field(
+        "User",
+        user,
+        "Optional. Your calls and decisions are recorded under this name, unless the key has its own.",
+      ),
       el("button.primary", "Sign in"),
     ),
   );
@@ -33,7 +37,8 @@ export function signIn(reason) {
 
 export function account() {
   const known = el("datalist", { id: "organizations" });
-  const name = (value, free, more) => input({ value, required: true, maxlength: 256, readonly: !free, pattern: ".*\\S.*", ...more });
+  const name = (value, free, more) =>
+    input({ value, required: true, maxlength: 256, readonly: !free, pattern: ".*\\S.*", ...more });
   const organization = name(session.organization_id, session.is_operator, { list: known.id });
   const user = name(session.user_id, !session.bound_to_user);
   const fault = el("div");
@@ -51,12 +56,17 @@ export function account() {
     dialog.showModal();
     if (!session.is_operator) return;
     await get("console/organizations").then(
-      ({ data }) => fill(known, data.map((value) => el("option", { value }))),
+      ({ data }) =>
+        fill(
+          known,
+          data.map((value) => el("option", { value })),
+        ),
       (error) => fill(fault, problem(error)),
     );
   }
 
-  const apply = () => setSession({ ...session, organization_id: organization.value.trim(), user_id: user.value.trim() });
+  const apply = () =>
+    setSession({ ...session, organization_id: organization.value.trim(), user_id: user.value.trim() });
   const role = session.is_operator ? "operator" : session.role;
   const choices = form(
     "form",
@@ -66,9 +76,21 @@ export function account() {
     field("User", user),
     known,
     fault,
-    el("div.actions", el("button.primary", "Apply"), button("Close", () => dialog.close()), button("Sign out", signOut, "danger")),
+    el(
+      "div.actions",
+      el("button.primary", "Apply"),
+      button("Close", () => dialog.close()),
+      button("Sign out", signOut, "danger"),
+    ),
   );
   const dialog = el("dialog.card", { "aria-label": "Account" }, choices);
   const label = [el("span", session.user_id), el("small", `${role} · ${session.organization_id}`)];
-  return [el("button.account", { type: "button", "aria-haspopup": "dialog", title: "Account", onclick: open }, label), dialog];
+  return [
+    el(
+      "button.account",
+      { type: "button", "aria-haspopup": "dialog", title: "Account", onclick: open },
+      label,
+    ),
+    dialog,
+  ];
 }

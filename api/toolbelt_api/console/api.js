@@ -20,7 +20,9 @@ export class ApiError extends Error {
 export function parse(text) {
   if (!/\d{16}/.test(text)) return JSON.parse(text);
   const inexact = (value) => Number.isInteger(value) && !Number.isSafeInteger(value);
-  return JSON.parse(text, (_, value, context) => (inexact(value) && context ? JSON.rawJSON(context.source) : value));
+  return JSON.parse(text, (_, value, context) =>
+    inexact(value) && context ? JSON.rawJSON(context.source) : value,
+  );
 }
 
 export const isRecord = (value) =>
@@ -104,7 +106,7 @@ export async function* events(id, signal) {
 async function* frames(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let [frame, line] = [{}, ""];
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const pieces = chunk.value.split("\n");
     const unfinished = pieces.pop();
     for (const piece of pieces) {

@@ -50,7 +50,10 @@ const each = (texts) => texts.length > 0 && texts.map((text) => el("div", el("co
 
 function describe(request, status) {
   const args = el("div", showArguments(request.tool, request.arguments));
-  const warning = el("p.note.warn", "This request holds invisible or look-alike characters. Each is marked below.");
+  const warning = el(
+    "p.note.warn",
+    "This request holds invisible or look-alike characters. Each is marked below.",
+  );
   const rule = Object.entries(request.rule ?? {}).map(([name, value]) => `${name}: ${value}`);
   const content = el(
     "div.described",

@@ -42,11 +42,15 @@ export function approvals({ query, signal }) {
         ? empty("Nothing is waiting", "A call that matches an ", el("code", "ask"), " rule is held here.")
         : empty("No approvals", "None has this status."),
   });
-  const filter = select(STATES.map((name) => [name, name[0].toUpperCase() + name.slice(1)]), status, {
-    name: "status",
-    "aria-label": "Status",
-    onchange: () => (location.hash = `#/approvals${search({ status: filter.value })}`),
-  });
+  const filter = select(
+    STATES.map((name) => [name, name[0].toUpperCase() + name.slice(1)]),
+    status,
+    {
+      name: "status",
+      "aria-label": "Status",
+      onchange: () => (location.hash = `#/approvals${search({ status: filter.value })}`),
+    },
+  );
   const element = el("div.inbox", heading("Approvals", filter), list, detail);
 
   function open(id) {
@@ -54,7 +58,8 @@ export function approvals({ query, signal }) {
     [openId, opened] = [id, new AbortController()];
     element.classList.toggle("open", Boolean(id));
     for (const link of list.querySelectorAll("[data-id]")) link.ariaCurrent = String(link.dataset.id === id);
-    if (!id) return void fill(detail, empty("No request is open", "Choose one to see exactly what it will run."));
+    if (!id)
+      return void fill(detail, empty("No request is open", "Choose one to see exactly what it will run."));
     const request = approval(id, AbortSignal.any([signal, opened.signal]));
     fill(detail, el("a.back", { href: `#/approvals${search(query)}` }, "← Approvals"), request);
     request.focus();

@@ -20,7 +20,10 @@ export function showArguments(tool, args) {
   if (!title || texts.some((text) => typeof text !== "string")) return values(args);
   const others = Object.fromEntries(Object.entries(args).filter(([name]) => !names.includes(name)));
   const legend = el("small", names.filter(Boolean).join(" → "));
-  return [el("div.beside", values(others)), el("div.value.diff", el("h4", title, legend), listing(diff(...texts)))];
+  return [
+    el("div.beside", values(others)),
+    el("div.value.diff", el("h4", title, legend), listing(diff(...texts))),
+  ];
 }
 
 const LEADING = ["path", "url", "command", "code", "query"];
@@ -29,5 +32,10 @@ const LEADING = ["path", "url", "command", "code", "query"];
 export function gist(args) {
   const name = LEADING.find((name) => typeof args[name] === "string");
   const text = name ? args[name] : JSON.stringify(args);
-  return text.slice(0, 160).replace(/[ \n\t]+/g, " ").trim() + (text.length > 160 ? "…" : "");
+  return (
+    text
+      .slice(0, 160)
+      .replace(/[ \n\t]+/g, " ")
+      .trim() + (text.length > 160 ? "…" : "")
+  );
 }

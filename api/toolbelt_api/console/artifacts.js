@@ -17,16 +17,26 @@ const isArtifact = (file) =>
 
 export function artifacts(call, signal) {
   const files = Array.isArray(call.result.artifacts) ? call.result.artifacts.filter(isArtifact) : [];
-  return files.length > 0 && section("Figures and files", el("div.artifacts", files.map((file) => show(file, call, signal))));
+  return (
+    files.length > 0 &&
+    section(
+      "Figures and files",
+      el(
+        "div.artifacts",
+        files.map((file) => show(file, call, signal)),
+      ),
+    )
+  );
 }
 
 function show(file, call, signal) {
   async function address(type) {
     const { expires, signature } = Object.fromEntries(new URLSearchParams(file.url.split("?")[1]));
     // A signed link soon expires, so it is only for a key that cannot act as the file's user.
-    const access = session.bound_to_user && session.user_id !== call.user_id
-      ? { query: { expires, signature } }
-      : { user: call.user_id };
+    const access =
+      session.bound_to_user && session.user_id !== call.user_id
+        ? { query: { expires, signature } }
+        : { user: call.user_id };
     const response = await send(`artifacts/${file.id}`, { signal, ...access });
     const url = URL.createObjectURL(new Blob([await response.blob()], { type }));
     signal.addEventListener("abort", () => URL.revokeObjectURL(url));
@@ -40,7 +50,12 @@ function show(file, call, signal) {
       (error) => fill(picture, problem(error)),
     );
   }
-  const download = async () => el("a", { href: await address("application/octet-stream"), download: file.name }).click();
+  const download = async () =>
+    el("a", { href: await address("application/octet-stream"), download: file.name }).click();
   const save = el("button", { "aria-label": `Download ${file.name}` }, "Download");
-  return el("figure", picture, el("figcaption", form("form", download, exact(file.name), el("small", size(file.size)), save)));
+  return el(
+    "figure",
+    picture,
+    el("figcaption", form("form", download, exact(file.name), el("small", size(file.size)), save)),
+  );
 }

@@ -19,7 +19,8 @@ function ceiling(most) {
 
 /** A gap stays a gap, and a point between two gaps is a dot. */
 function trace(numbers, y) {
-  const point = (number, x) => (numbers[x - 1] ?? null) === null ? `M${x} ${y(number)}h0` : `L${x} ${y(number)}`;
+  const point = (number, x) =>
+    (numbers[x - 1] ?? null) === null ? `M${x} ${y(number)}h0` : `L${x} ${y(number)}`;
   return numbers.map((number, x) => (number === null ? "" : point(number, x))).join("");
 }
 
@@ -27,7 +28,15 @@ function trace(numbers, y) {
 export function chart({ title, about, series, format, nothing }) {
   const [scale, times, legend] = [el("div.scale"), el("div.times"), el("div.legend", { "aria-live": "off" })];
   const label = `${title}. The arrow keys read each step.`;
-  const plot = el("div.plot", { tabindex: 0, role: "group", "aria-label": label, onkeydown, onpointermove, onpointerleave: leave, onblur: leave });
+  const plot = el("div.plot", {
+    tabindex: 0,
+    role: "group",
+    "aria-label": label,
+    onkeydown,
+    onpointermove,
+    onpointerleave: leave,
+    onblur: leave,
+  });
   const names = Object.keys(series);
   let [steps, chosen] = [[], null];
 
@@ -38,19 +47,36 @@ export function chart({ title, about, series, format, nothing }) {
     const known = columns.flat().filter((number) => number !== null);
     const [top, last] = [ceiling(Math.max(0, ...known)), steps.length - 1];
     const y = (number) => HEIGHT * (1 - number / top);
-    const grid = svg("path", { class: "grid", d: [0, top / 2, top].map((at) => `M0 ${y(at)}H${last}`).join("") });
+    const grid = svg("path", {
+      class: "grid",
+      d: [0, top / 2, top].map((at) => `M0 ${y(at)}H${last}`).join(""),
+    });
     const cursor = chosen !== null && svg("path", { class: "cursor", d: `M${chosen} 0V${HEIGHT}` });
     const traces = columns.map((numbers, index) => [
       svg("path", { class: `trace series-${index}`, d: trace(numbers, y) }),
-      svg("path", { class: `dots series-${index}`, d: numbers.map((number, x) => (number ? `M${x} ${y(number)}h0` : "")).join("") }),
+      svg("path", {
+        class: `dots series-${index}`,
+        d: numbers.map((number, x) => (number ? `M${x} ${y(number)}h0` : "")).join(""),
+      }),
     ]);
     const frame = { viewBox: `0 0 ${last} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": true };
-    fill(plot, svg("svg", frame, grid, cursor, traces.reverse()), known.length === 0 && el("p.muted", nothing));
-    fill(scale, [top, top / 2, 0].map((at) => el("span", format(at))));
-    fill(times, [0, last >> 1, last].map((index) => el("span", clock(steps[index].at))));
+    fill(
+      plot,
+      svg("svg", frame, grid, cursor, traces.reverse()),
+      known.length === 0 && el("p.muted", nothing),
+    );
+    fill(
+      scale,
+      [top, top / 2, 0].map((at) => el("span", format(at))),
+    );
+    fill(
+      times,
+      [0, last >> 1, last].map((index) => el("span", clock(steps[index].at))),
+    );
     const read = chosen ?? columns[0].findLastIndex((number) => number !== null);
     const reading = (numbers) => ((numbers[read] ?? null) === null ? "–" : format(numbers[read]));
-    const key = (numbers, index) => el(`span.key.series-${index}`, series[names[index]], el("strong", reading(numbers)));
+    const key = (numbers, index) =>
+      el(`span.key.series-${index}`, series[names[index]], el("strong", reading(numbers)));
     fill(legend, columns.map(key), read >= 0 && el("span", `at ${clock(steps[read].at)}`));
   }
 

@@ -35,11 +35,13 @@ export const empty = (title, ...advice) => el("div.state", el("strong", title), 
 
 export const problem = (error) => el("p.note.bad", { role: "alert" }, error.message);
 
-export const heading = (title, ...controls) => el("div.heading", el("h1", title), el("div.controls", controls));
+export const heading = (title, ...controls) =>
+  el("div.heading", el("h1", title), el("div.controls", controls));
 
 export const section = (title, ...content) => el("section.block", el("h3", title), content);
 
-export const button = (label, onclick, kind = "plain") => el(`button.${kind}`, { type: "button", onclick }, label);
+export const button = (label, onclick, kind = "plain") =>
+  el(`button.${kind}`, { type: "button", onclick }, label);
 
 const TONES = {
   good: ["succeeded", "approved", "ready"],
@@ -56,16 +58,29 @@ export function badge(status) {
 /** A list of `{name: value}`, without the absent values. */
 export function facts(entries) {
   const known = Object.entries(entries).filter(([, value]) => present(value));
-  return el("dl.facts", known.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
+  return el(
+    "dl.facts",
+    known.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+  );
 }
 
 /** `columns` is `{title: row => content}`. On a phone each row becomes a card. */
 export function table(kind, columns, rows) {
-  const cell = (row) => Object.entries(columns).map(([title, show]) => el("td", { "data-title": title }, show(row)));
+  const cell = (row) =>
+    Object.entries(columns).map(([title, show]) => el("td", { "data-title": title }, show(row)));
   return el(
     `table.${kind}`,
-    el("thead", el("tr", Object.keys(columns).map((title) => el("th", { scope: "col" }, title)))),
-    el("tbody", rows.map((row) => el("tr", cell(row)))),
+    el(
+      "thead",
+      el(
+        "tr",
+        Object.keys(columns).map((title) => el("th", { scope: "col" }, title)),
+      ),
+    ),
+    el(
+      "tbody",
+      rows.map((row) => el("tr", cell(row))),
+    ),
   );
 }
 
@@ -88,7 +103,12 @@ export function select(options, chosen, attributes = {}) {
   return el("select", attributes, items);
 }
 
-export const VERBATIM = { spellcheck: "false", autocapitalize: "off", autocomplete: "off", autocorrect: "off" };
+export const VERBATIM = {
+  spellcheck: "false",
+  autocapitalize: "off",
+  autocomplete: "off",
+  autocorrect: "off",
+};
 
 export const input = (attributes = {}) => el("input", { ...VERBATIM, ...attributes });
 

@@ -20,7 +20,12 @@ function mark([run, hidden, lookalike]) {
   if (lookalike) return el("mark.lookalike", { title: `${codePoint(run)}, not a Latin letter` }, run);
   if (!hidden) return el(run === "\t" ? "span.tab" : "span.spaces", run);
   const times = run.length / hidden.length;
-  return el("mark.hidden", { title: "An invisible character" }, codePoint(hidden), times > 1 && ` ×${count(times)}`);
+  return el(
+    "mark.hidden",
+    { title: "An invisible character" },
+    codePoint(hidden),
+    times > 1 && ` ×${count(times)}`,
+  );
 }
 
 function marked(text) {
@@ -50,7 +55,8 @@ export function listing(rows) {
   function draw({ lines, characters, marks }) {
     for (; index < rows.length && lines > 0 && characters > 0 && marks > 0; lines--) {
       const { gutter, text, kind = "same" } = rows[index];
-      if (offset === 0) body.append(el(`div.line.${kind}`, { "data-gutter": gutter }, (line = el("span.exact"))));
+      if (offset === 0)
+        body.append(el(`div.line.${kind}`, { "data-gutter": gutter }, (line = el("span.exact"))));
       const end = offset + Math.min(characters, PIECE_CHARACTERS);
       const splitsPair = text.codePointAt(end - 1) > 0xffff;
       const piece = text.slice(offset, end + splitsPair);
@@ -63,7 +69,10 @@ export function listing(rows) {
   }
 
   const notShown = el("span");
-  rest.append(notShown, button("Show more", () => draw(MORE)));
+  rest.append(
+    notShown,
+    button("Show more", () => draw(MORE)),
+  );
   draw(FIRST);
   return box;
 }

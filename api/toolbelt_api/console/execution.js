@@ -26,7 +26,17 @@ async function follow(card, id, signal, whole) {
   const link = !whole && el("a.aside", { href: `#/executions/${first.id}` }, "Details");
   const title = el(whole ? "h1" : "h2", exact(first.tool));
   const args = whole && section("Arguments", showArguments(first.tool, first.args));
-  fill(card, el("header", title, status, cancel, link), connection, notes, args, progress, output.element, result, record);
+  fill(
+    card,
+    el("header", title, status, cancel, link),
+    connection,
+    notes,
+    args,
+    progress,
+    output.element,
+    result,
+    record,
+  );
 
   function show(call) {
     fill(status, badge(call.status));
@@ -40,17 +50,23 @@ async function follow(card, id, signal, whole) {
     if (kind === "stdout" || kind === "stderr") output.write(kind, data.text);
     if (kind === "progress") fill(progress, meter(data));
     if (kind === "connected") fill(connection);
-    if (kind === "disconnected") fill(connection, el("p.note.warn", "The connection was lost. Trying again…"));
+    if (kind === "disconnected")
+      fill(connection, el("p.note.warn", "The connection was lost. Trying again…"));
     if (kind === "status") show(data);
     if (kind === "status" && data.finished_at) fill(result, outcome(data, output, signal));
   }
 }
 
 const meter = ({ done, total, unit }) =>
-  el("p.muted", el("progress", { value: done, max: total }), ` ${done}${total ? ` of ${total}` : ""} ${unit ?? ""}`);
+  el(
+    "p.muted",
+    el("progress", { value: done, max: total }),
+    ` ${done}${total ? ` of ${total}` : ""} ${unit ?? ""}`,
+  );
 
 function remarks(call) {
-  const review = session.role === "admin" && el("a", { href: `#/approvals/${call.approval_id}` }, "Review it");
+  const review =
+    session.role === "admin" && el("a", { href: `#/approvals/${call.approval_id}` }, "Review it");
   return [
     call.status === "pending_approval" && el("p.note.warn", "This call is waiting for approval. ", review),
     call.error && el("p.note.bad", el("code", call.error_code), " ", call.error),
@@ -104,7 +120,8 @@ function outcome(call, output, signal) {
     Number.isInteger(result.exit_code) ? `Exit code ${result.exit_code}` : "No exit code",
     duration(call.execution_time_ms),
     !(result.stdout || result.stderr) && "no output",
-    Number.isInteger(result.dropped_characters) && `${count(result.dropped_characters)} characters left out of the middle`,
+    Number.isInteger(result.dropped_characters) &&
+      `${count(result.dropped_characters)} characters left out of the middle`,
   ];
   const raw = el("details", { ontoggle: () => raw.children.length > 1 || raw.append(lines(result)) });
   return [
@@ -118,11 +135,18 @@ function outcome(call, output, signal) {
 const isText = (value) => typeof value === "string";
 
 function describe(call) {
-  const names = { User: call.user_id, Workspace: call.workspace_id, Project: call.project_id, Agent: call.agent_id };
+  const names = {
+    User: call.user_id,
+    Workspace: call.workspace_id,
+    Project: call.project_id,
+    Agent: call.agent_id,
+  };
   const more = { Label: call.label, Worker: call.worker_id };
   const approval = call.approval_id && session.role === "admin";
   return facts({
-    ...Object.fromEntries(Object.entries({ ...names, ...more }).map(([name, text]) => [name, text && exact(text)])),
+    ...Object.fromEntries(
+      Object.entries({ ...names, ...more }).map(([name, text]) => [name, text && exact(text)]),
+    ),
     Accepted: moment(call.created_at),
     Waited: call.started_at && duration(Math.max(0, new Date(call.started_at) - new Date(call.created_at))),
     Ran: call.started_at && call.finished_at && duration(call.execution_time_ms),

@@ -9,11 +9,21 @@ import { duration, relative } from "./format.js";
 import { paged } from "./paged.js";
 import { session } from "./session.js";
 
-const STATUSES = ["pending_approval", "queued", "running", "succeeded", "failed", "cancelled", "denied", "expired"];
+const STATUSES = [
+  "pending_approval",
+  "queued",
+  "running",
+  "succeeded",
+  "failed",
+  "cancelled",
+  "denied",
+  "expired",
+];
 const FILTERS = { tool: "Tool", user_id: "User", workspace_id: "Workspace", label: "Label" };
 
 const COLUMNS = {
-  Tool: (call) => el("a", { href: `#/executions/${call.id}${location.hash.replace(/^[^?]*/, "")}` }, exact(call.tool)),
+  Tool: (call) =>
+    el("a", { href: `#/executions/${call.id}${location.hash.replace(/^[^?]*/, "")}` }, exact(call.tool)),
   Status: (call) => badge(call.status),
   Arguments: (call) => el("code.gist", exact(summary(call.summary))),
   User: (call) => exact(call.user_id),
@@ -46,8 +56,16 @@ export function executions({ id, query, signal }) {
     signal,
     show: (calls) => el("div.card", table("calls", COLUMNS, calls)),
     nothing: search(query)
-      ? empty("No executions match", "A filter must match the whole value. ", el("a", { href: "#/executions" }, "Clear the filters"))
-      : empty("No executions yet", "Calls appear here as they are made. ", el("a", { href: "#/playground" }, "Try the playground")),
+      ? empty(
+          "No executions match",
+          "A filter must match the whole value. ",
+          el("a", { href: "#/executions" }, "Clear the filters"),
+        )
+      : empty(
+          "No executions yet",
+          "Calls appear here as they are made. ",
+          el("a", { href: "#/playground" }, "Try the playground"),
+        ),
   });
   return { element: el("div", heading("Executions"), filters(query), list) };
 }

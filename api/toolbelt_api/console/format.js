@@ -23,7 +23,11 @@ export const clock = (at) => new Date(at).toLocaleTimeString([], { timeStyle: "s
 export const moment = (at) => new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
 
 const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "short" });
-const UNITS = [["day", 86400, 2], ["hour", 3600, 1], ["minute", 60, 1]];
+const UNITS = [
+  ["day", 86400, 2],
+  ["hour", 3600, 1],
+  ["minute", 60, 1],
+];
 
 function fromNow(at) {
   const seconds = (new Date(at) - Date.now()) / 1000;

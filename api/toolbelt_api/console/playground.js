@@ -8,7 +8,10 @@ import { jsonObject, schemaForm } from "./schema-form.js";
 export function playground({ query, signal }) {
   const [picker, about, fields] = [el("div", loading()), el("p.muted"), el("div")];
   const result = el("div", empty("Nothing has run yet", "Output, figures and the result appear here."));
-  const [workspace, timeout] = [input({ placeholder: "default" }), input({ type: "number", step: "any", min: 0 })];
+  const [workspace, timeout] = [
+    input({ placeholder: "default" }),
+    input({ type: "number", step: "any", min: 0 }),
+  ];
   const [project, agent] = [input({ onchange: loadTools }), input({ onchange: loadTools })];
   const context = jsonObject("Tool context", "Secrets for the headers of a registered tool.");
   const raw = jsonObject("Arguments");
@@ -18,10 +21,16 @@ export function playground({ query, signal }) {
 
   async function loadTools() {
     try {
-      const { tools, unavailable = [] } = await get("tools", { query: { ...scope(), deferred: true }, signal });
+      const { tools, unavailable = [] } = await get("tools", {
+        query: { ...scope(), deferred: true },
+        signal,
+      });
       const named = (id) => tools.find((candidate) => candidate.id === id);
       const first = named(tool?.id ?? query.tool) ?? named("bash") ?? tools[0];
-      const options = tools.map(({ id }) => id).sort().map((id) => [id, id]);
+      const options = tools
+        .map(({ id }) => id)
+        .sort()
+        .map((id) => [id, id]);
       const menu = select(options, first.id, { onchange: () => choose(named(menu.value)) });
       const faults = unavailable.map(({ name, error }) => problem({ message: `${name}: ${error}` }));
       fill(picker, field("Tool", menu), faults);
@@ -71,8 +80,21 @@ export function playground({ query, signal }) {
     field("Agent", agent, "An id. Adds the tools that are bound to the agent."),
     context.element,
   );
-  const actions = el("div.actions", el("button.primary", "Run"), el("small", "Ctrl + Enter"), el("label", asJson, "Edit as JSON"));
-  const call = form("form.card.call", run, picker, about, fields, el("details", el("summary", "Options"), options), actions);
+  const actions = el(
+    "div.actions",
+    el("button.primary", "Run"),
+    el("small", "Ctrl + Enter"),
+    el("label", asJson, "Edit as JSON"),
+  );
+  const call = form(
+    "form.card.call",
+    run,
+    picker,
+    about,
+    fields,
+    el("details", el("summary", "Options"), options),
+    actions,
+  );
   call.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();

@@ -39,7 +39,13 @@ function group(schema, root, depth) {
     const given = members.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined);
     return given.length ? Object.fromEntries(given) : undefined;
   }
-  return { element: el("div.fields", members.map(({ element }) => element)), read };
+  return {
+    element: el(
+      "div.fields",
+      members.map(({ element }) => element),
+    ),
+    read,
+  };
 }
 
 function member(name, schema, required, root, depth) {
@@ -52,7 +58,10 @@ function member(name, schema, required, root, depth) {
   }
   const { node, value, advice = "", blank } = control(name, schema, root);
   if (required) node.ariaRequired = "true";
-  const hint = `${description} ${advice}`.trim().split("`").map((text, index) => (index % 2 ? el("code", text) : text));
+  const hint = `${description} ${advice}`
+    .trim()
+    .split("`")
+    .map((text, index) => (index % 2 ? el("code", text) : text));
   const absent = required && depth === 0 ? blank : undefined;
   return { element: field(label, node, hint), read: () => (node.value === "" ? absent : value(node.value)) };
 }
@@ -63,10 +72,14 @@ const textarea = (attributes) => el("textarea", { rows: 1, ...VERBATIM, ...attri
 
 function control(name, schema, root) {
   const placeholder = schema.default === null ? undefined : shown(schema.default);
-  const options = schema.enum ?? ("const" in schema ? [schema.const] : schema.type === "boolean" && [true, false]);
+  const options =
+    schema.enum ?? ("const" in schema ? [schema.const] : schema.type === "boolean" && [true, false]);
   if (options) {
     const unset = ["", placeholder ? `${placeholder} (default)` : "Not set"];
-    return { node: select([unset, ...options.map((option, index) => [index, shown(option)])]), value: (index) => options[index] };
+    return {
+      node: select([unset, ...options.map((option, index) => [index, shown(option)])]),
+      value: (index) => options[index],
+    };
   }
   if (schema.type === "string") {
     return { node: textarea({ placeholder, class: CODE.test(name) && "tall" }), value: String, blank: "" };
@@ -76,9 +89,18 @@ function control(name, schema, root) {
     return { node, value: (text) => (/^-?[1-9]\d*$/.test(text) ? parse(text) : Number(text)) };
   }
   if (schema.type === "array" && simplified(schema.items, root).type === "string") {
-    return { node: textarea(), value: (text) => text.split("\n").filter(Boolean), advice: "One on each line.", blank: [] };
+    return {
+      node: textarea(),
+      value: (text) => text.split("\n").filter(Boolean),
+      advice: "One on each line.",
+      blank: [],
+    };
   }
-  return { node: textarea({ placeholder }), value: (text) => fromJson(name, text), advice: 'As JSON, with text in "quotes".' };
+  return {
+    node: textarea({ placeholder }),
+    value: (text) => fromJson(name, text),
+    advice: 'As JSON, with text in "quotes".',
+  };
 }
 
 function fromJson(name, text) {

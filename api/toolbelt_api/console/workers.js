@@ -8,7 +8,10 @@ import { count, duration, relative } from "./format.js";
 const WINDOWS = { "15m": "Last 15 minutes", "1h": "Last hour", "6h": "Last 6 hours", "24h": "Last 24 hours" };
 
 const COLUMNS = {
-  Worker: (worker) => [el("code", worker.id), worker.host && el("small", `${worker.host}, process ${worker.pid}`)],
+  Worker: (worker) => [
+    el("code", worker.id),
+    worker.host && el("small", `${worker.host}, process ${worker.pid}`),
+  ],
   State: (worker) => badge(worker.state),
   Serves: (worker) => worker.queues.join(", "),
   Running: (worker) => count(worker.running),
@@ -41,11 +44,24 @@ export function workers({ query, signal }) {
     const { data, queues } = await get("admin/workers", { signal }).finally(() => shown ?? fill(list));
     const total = (name) => data.reduce((sum, worker) => sum + worker[name], 0);
     const waiting = Object.values(queues).reduce((sum, depth) => sum + depth, total("queued"));
-    const totals = { Workers: data.length, Running: total("running"), Waiting: waiting, Workspaces: total("workspaces") };
-    fill(tiles, Object.entries(totals).map(([name, number]) => el("div.card", el("dt", name), el("dd", count(number)))));
+    const totals = {
+      Workers: data.length,
+      Running: total("running"),
+      Waiting: waiting,
+      Workspaces: total("workspaces"),
+    };
+    fill(
+      tiles,
+      Object.entries(totals).map(([name, number]) => el("div.card", el("dt", name), el("dd", count(number)))),
+    );
     const next = data.length
       ? el("div.card", table("workers", COLUMNS, data))
-      : empty("No worker is running", "Calls wait until one starts. Run ", el("code", "toolbelt worker"), ".");
+      : empty(
+          "No worker is running",
+          "Calls wait until one starts. Run ",
+          el("code", "toolbelt worker"),
+          ".",
+        );
     if (shown !== (shown = next.textContent)) fill(list, next);
   });
   poll(signal, 5, chartFault, async () => {
@@ -57,7 +73,12 @@ export function workers({ query, signal }) {
     "aria-label": "Time shown",
     onchange: () => (location.hash = `#/workers${search({ window: range.value })}`),
   });
-  const figures = el("div.charts", charts.map(({ element }) => element));
+  const figures = el(
+    "div.charts",
+    charts.map(({ element }) => element),
+  );
   const scope = el("small", "The totals and the workers are those of the whole installation.");
-  return { element: el("div.stack", heading("Workers", range), fault, tiles, figures, chartFault, list, scope) };
+  return {
+    element: el("div.stack", heading("Workers", range), fault, tiles, figures, chartFault, list, scope),
+  };
 }
