@@ -29,7 +29,11 @@ def type_of(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
         return ", ".join(f"`{value}`" for value in schema["enum"])
     if "anyOf" in schema:
         return " or ".join(type_of(choice, definitions) for choice in schema["anyOf"])
-    return f"array of {type_of(schema['items'], definitions)}" if "items" in schema else schema.get("type", "any")
+    return (
+        f"array of {type_of(schema['items'], definitions)}"
+        if "items" in schema
+        else schema.get("type", "any")
+    )
 
 
 def result_of(annotation: Any) -> str:
@@ -61,7 +65,9 @@ def tools_page() -> str:
         "`GET /api/v1/tools` gives the same definitions as JSON Schema. `file_read` is accepted for\n"
         "`file.read`, and so on. A `null` argument counts as absent.\n"
     )
-    return "\n".join([GENERATED, "# Tools\n", introduction, *(line for t in tools for line in tool_section(t))])
+    return "\n".join(
+        [GENERATED, "# Tools\n", introduction, *(line for t in tools for line in tool_section(t))]
+    )
 
 
 def setting_row(name: str, field: FieldInfo) -> str:
@@ -75,10 +81,18 @@ def settings_page() -> str:
         for path in (ROOT / folder / package).rglob("*.py"):
             if re.search(r"^class \w+\(Section\)", path.read_text(), re.MULTILINE):
                 importlib.import_module(".".join(path.relative_to(ROOT / folder).with_suffix("").parts))
-    lines = [GENERATED, "# Settings\n", "Settings are environment variables. Give the API and the workers the same ones."]
-    for section in sorted(Section.__subclasses__(), key=lambda section: (section.__name__ != "Settings", section.__doc__ or "")):
+    lines = [
+        GENERATED,
+        "# Settings\n",
+        "Settings are environment variables. Give the API and the workers the same ones.",
+    ]
+    for section in sorted(
+        Section.__subclasses__(), key=lambda section: (section.__name__ != "Settings", section.__doc__ or "")
+    ):
         assert section.__doc__, f"{section.__name__} needs a docstring, which is its heading"
-        lines.append(f"\n## {section.__doc__.partition('.')[0]}\n\n| Variable | Default | Meaning |\n|---|---|---|")
+        lines.append(
+            f"\n## {section.__doc__.partition('.')[0]}\n\n| Variable | Default | Meaning |\n|---|---|---|"
+        )
         lines += [setting_row(name, field) for name, field in section.model_fields.items()]
     return "\n".join(lines) + "\n"
 

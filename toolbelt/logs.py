@@ -10,6 +10,8 @@ from toolbelt.settings import Section
 
 
 class LogSettings(Section):
+    """Logs."""
+
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """At `info`, a worker logs one line for each execution."""
 

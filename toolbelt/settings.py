@@ -38,6 +38,8 @@ class Section(BaseSettings):
 
 
 class Settings(Section):
+    """The installation."""
+
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("toolbelt"))
     """Holds the SQLite database, blobs and generated keys. The user's data folder by default."""
     database_url: str | None = Field(None, pattern=r"^(postgres(ql)?(\+psycopg)?|sqlite)://")

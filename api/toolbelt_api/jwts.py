@@ -31,6 +31,8 @@ _FETCH_SECONDS = 5
 
 
 class JwtSettings(Section):
+    """JWTs."""
+
     jwt_jwks_url: str | None = None
     """Where the identity provider publishes its keys. A private address must be a trusted host."""
     jwt_secret: str | None = Field(None, repr=False)

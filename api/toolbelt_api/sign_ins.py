@@ -22,6 +22,8 @@ CSRF_HEADER = "x-csrf-token"
 
 
 class ConsoleSettings(Section):
+    """Console."""
+
     console_session_seconds: int = Field(12 * 3600, gt=0)
     """How long a sign-in to the console lasts."""
 

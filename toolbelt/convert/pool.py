@@ -14,6 +14,8 @@ from toolbelt.settings import Section
 
 
 class ConvertSettings(Section):
+    """Conversion."""
+
     convert_memory_mb: int = Field(2048, ge=128)
     """Memory for converting one document."""
     convert_parallel: int = Field(4, ge=1)

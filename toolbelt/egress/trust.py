@@ -15,6 +15,8 @@ _NAME = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 
 
 class EgressSettings(Section):
+    """Egress."""
+
     trusted_hosts: CommaList = Field(default_factory=list)
     """Non-public names (`*.corp` too), addresses or CIDRs that calls may reach, as `[org@]host[:port]`."""
 

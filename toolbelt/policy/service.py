@@ -34,6 +34,8 @@ _OPEN = Gate()
 
 
 class PolicySettings(Section):
+    """Policy."""
+
     policy_file: Path | None = None
     """The operator's policy, in JSON or YAML. Every organisation's calls must pass it as well."""
     approval_ttl_seconds: PositiveFloat = 24 * 3600

@@ -6,6 +6,8 @@ from toolbelt.settings import Section
 
 
 class SandboxSettings(Section):
+    """Sandboxes."""
+
     sandbox_memory_mb: int = Field(2048, ge=64)
     """Memory for each sandbox, with no swap. `/tmp` counts towards it and may take half."""
     sandbox_cpus: float = Field(2, gt=0)

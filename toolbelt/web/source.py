@@ -16,6 +16,8 @@ _MAX_SNIPPET_CHARACTERS = 2000
 
 
 class SearchSettings(Section):
+    """Web search."""
+
     search_provider: str | None = None
     """`tavily`, `perplexity`, `brave`, `searxng`, `duckduckgo` or `bing`. Else the first one set up."""
     search_url: str | None = None

@@ -26,6 +26,8 @@ BLOCK_SECONDS = 1
 
 
 class Capacity(Section):
+    """Worker capacity."""
+
     sandbox_calls: PositiveInt = 128
     """Calls in workspaces that one worker runs at once."""
     network_calls: PositiveInt = 128

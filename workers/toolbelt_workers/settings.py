@@ -4,6 +4,8 @@ from toolbelt.settings import Section
 
 
 class WorkerSettings(Section):
+    """Workspaces on a worker."""
+
     pool_size: NonNegativeInt = 4
     """Started sandboxes that a worker keeps for new workspaces."""
     worker_workspaces: PositiveInt = 200

@@ -29,6 +29,8 @@ PROGRESS_SECONDS = 5
 
 
 class McpSettings(Section):
+    """MCP endpoint."""
+
     mcp_hold_seconds: float = Field(45, gt=0)
     """How long `/mcp` holds a slow or pending call before it answers with the `execution_id`."""
 
