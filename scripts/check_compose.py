@@ -145,6 +145,7 @@ def add_host(secrets: dict[str, str]) -> None:
     with Path(".env").open("a") as file:
         file.write(f"COMPOSE_FILE=compose.yaml:compose.cluster.yaml\nPRIVATE_ADDRESS={PRIVATE_ADDRESS}\n")
     compose("up", "--detach", "--no-build")
+    compose("up", "--detach", "--wait", "--no-deps", "api", "worker")
     with Path(".env").open("a") as file:
         file.write(
             f"TOOLBELT_DATABASE_URL=postgresql://toolbelt:{secrets['POSTGRES_PASSWORD']}@{PRIVATE_ADDRESS}/toolbelt\n"
