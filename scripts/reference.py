@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import AliasChoices, TypeAdapter
 from pydantic.fields import FieldInfo
 
 from toolbelt.settings import Section
@@ -71,7 +71,8 @@ def tools_page() -> str:
 
 
 def setting_row(name: str, field: FieldInfo) -> str:
-    variable = field.validation_alias if isinstance(field.validation_alias, str) else f"toolbelt_{name}"
+    alias = field.validation_alias
+    variable = str(alias.choices[0] if isinstance(alias, AliasChoices) else alias or f"toolbelt_{name}")
     default = "" if field.default_factory or field.default in (None, [], {}, "") else f"`{field.default}`"
     return f"| `{variable.upper()}` | {default} | {cell(field.description)} |"
 

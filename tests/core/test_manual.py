@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.web.sites import Answer, Site
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -15,25 +17,37 @@ def shell_blocks(name):
     return re.findall(r"```sh\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    ("name", "printed"),
-    [("README.md", "42\n"), ("docs/api.md", "event: stdout"), ("docs/cli.md", "# Hello")],
-)
-def test_a_pages_commands_run_as_written(service, user, tmp_path, name, printed):
-    script = "".join(block for block in shell_blocks(name) if "scripts/up" not in block)
-    environment = os.environ | {"TOOLBELT_URL": service.url, "TOOLBELT_API_KEY": user.key}
+PRINTED = {
+    "README.md": "42\n",
+    "docs/api.md": "event: stdout",
+    "docs/cli.md": "# Hello",
+    "docs/conversion.md": '"markdown": "# Notes',
+    "docs/files.md": "/workspace/in/data.parquet",
+    "docs/policy.md": '"git push *"',
+    "docs/registry.md": '"celsius": 4',
+}
+
+
+@pytest.mark.parametrize("name", PRINTED)
+def test_a_pages_commands_run_as_written(service, trusted_user, tmp_path, name):
+    script = "".join(block for block in shell_blocks(name) if "scripts/" not in block)
+    environment = os.environ | {"TOOLBELT_URL": service.url, "TOOLBELT_API_KEY": trusted_user.key}
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
     (tmp_path / ".venv").symlink_to(sys.prefix)
-    ran = subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", script],
-        cwd=tmp_path,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
+    for sample in ("README.md", "data.parquet"):
+        (tmp_path / sample).write_text("# Notes")
+    with Site() as weather:
+        weather.routes["/weather/Oslo"] = Answer({"main": {"temp": 4}})
+        ran = subprocess.run(
+            ["bash", "-eo", "pipefail", "-c", script.replace("https://api.example.com", weather.url)],
+            cwd=tmp_path,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
     assert ran.returncode == 0, ran.stdout[-500:] + ran.stderr
-    assert printed in ran.stdout
+    assert PRINTED[name] in ran.stdout
 
 
 def test_the_generated_pages_are_current():
