@@ -72,9 +72,6 @@ class Stream:
             self._consumed_bytes = 0
         return data
 
-    def read_all(self) -> bytes:
-        return b"".join(iter(self.read, b""))
-
     def write(self, data: bytes) -> int:
         """Send all of `data`, waiting while the worker is behind."""
         view = memoryview(data)

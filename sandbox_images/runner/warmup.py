@@ -45,6 +45,7 @@ ENVIRONMENT = {
     "NPM_CONFIG_FUND": "false",
     "NPM_CONFIG_AUDIT": "false",
     "NODE_PATH": f"{PACKAGES}/node/lib/node_modules",
+    "NODE_OPTIONS": f"--require {os.path.dirname(__file__)}/node_fetch.cjs",
     "CARGO_HOME": f"{PACKAGES}/cargo",
     # A job that is stopped keeps what it printed.
     "PYTHONUNBUFFERED": "1",

@@ -127,6 +127,24 @@ async def test_git_clones_over_https(world, sh, tmp_path):
     assert await sh(f"git clone -q {world.secure.url}/repo.git && cat repo/README") == "cloned\n"
 
 
+@pytest.mark.parametrize("which", ["secure", "plain"])
+async def test_nodes_fetch_goes_through_the_proxy_in_a_program_and_in_the_shell(world, call, sh, which):
+    site = getattr(world, which)
+    site.routes["/greeting"] = Answer("hello")
+    code = f'fetch("{site.url}/greeting").then((reply) => reply.text()).then(console.log)'
+    result = await world.workspace.execute(Program("node", code), call)
+    assert (result.stdout, result.stderr) == ("hello\n", "")
+    assert await sh(f"node -e '{code}'") == "hello\n"
+
+
+async def test_nodes_fetch_reaches_the_sandboxs_own_server_directly(sh):
+    code = """const server = http.createServer((_, reply) => reply.end("own")).listen(0, async () => {
+        console.log(await (await fetch(`http://localhost:${server.address().port}`)).text());
+        process.exit();
+    })"""
+    assert await sh(f"node -e '{code}'") == "own\n"
+
+
 @pytest.mark.parametrize("which", ["secure", "plain", "mirror"])
 async def test_curl_carries_megabytes_both_ways_unchanged(world, sh, which):
     site, data = getattr(world, which), random.Random(0).randbytes(12 << 20)
