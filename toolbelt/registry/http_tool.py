@@ -1,6 +1,6 @@
 """A registered HTTP endpoint."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from toolbelt.registry.headers import Credentials, credentials
 from toolbelt.registry.http_exchange import build_request, read_reply
 from toolbelt.registry.stored_tool import Json, StoredTool
 from toolbelt.registry.upstream import upstream_error
-from toolbelt.registry.url_template import UrlTemplate, as_text
+from toolbelt.registry.url_template import UrlTemplate, as_text, placeholders_in
 from toolbelt.tools.call import Call
 from toolbelt.tools.definition import Capability, Touches
 
@@ -59,6 +59,10 @@ class HttpTool(StoredTool):
             return output
         data = {"output": output, "input": arguments | self._presets}
         return await self.installation.part(evaluator).map(self.organization_id, mapping, data)
+
+    def _arguments_in(self, definition: Json) -> Iterable[str]:
+        names = (*super()._arguments_in(definition), *placeholders_in(definition["execute"]["url"]))
+        return (name for name in names if name not in (definition["preset_parameters"] or ()))
 
     def _credentials(self, context: Mapping[str, str]) -> Credentials:
         return credentials(self.secrets, self.definition["context_keys"], context) if context else self._own

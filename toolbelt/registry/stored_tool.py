@@ -1,13 +1,14 @@
 """What the tools that are defined by a row, rather than in code, have in common."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from toolbelt.credentials import Cipher
 from toolbelt.registry.evaluator import evaluator
 from toolbelt.store.registry_tools import Definition
+from toolbelt.tools.deferred import Summarised
 from toolbelt.tools.definition import Place, Tool
 
 if TYPE_CHECKING:
@@ -24,7 +25,9 @@ def unseal(cipher: Cipher, sealed: str | None) -> dict[str, str]:
     return dict(json.loads(cipher.decrypt(sealed))) if sealed else {}
 
 
-class StoredTool(Tool[Json, Any]):
+class StoredTool(Tool[Json, Any], Summarised):
+    """Most of a large project's tools are never used, so each keeps its definition as text until it is."""
+
     arguments = Json
     result = Any
 
@@ -33,9 +36,14 @@ class StoredTool(Tool[Json, Any]):
         self.id = self.name = row.name
         self.tool_id, self.exported_name, self.fingerprint = row.id, row.exported_name, row.fingerprint
         self.created_at = row.created_at
-        self.definition: Json = json.loads(row.definition)
-        self.description = self.definition["description"] or ""
-        self._sealed = row.secrets
+        self._text, self._sealed = row.definition, row.secrets
+        definition = json.loads(self._text)
+        self.description = definition["description"] or ""
+        self.argument_names = " ".join(self._arguments_in(definition))
+
+    @cached_property
+    def definition(self) -> Json:
+        return dict(json.loads(self._text))
 
     @property
     def address(self) -> str:
@@ -66,6 +74,9 @@ class StoredTool(Tool[Json, Any]):
             await self.installation.part(evaluator).validate(
                 self.organization_id, self._schema_text, arguments
             )
+
+    def _arguments_in(self, definition: Json) -> Iterable[str]:
+        return list((definition.get("parameters") or {}).get("properties", ()))
 
     @cached_property
     def _schema_text(self) -> str:

@@ -28,9 +28,11 @@ class UrlTemplate:
             raise ValueError("it holds a user name or password. Put credentials in 'headers'")
         if re.search(r"[{}]", _PLACEHOLDER.sub("", url)):
             raise ValueError("it has a brace that is not part of a {param} placeholder. Write %7B or %7D")
+        if re.search(r"%[0-9A-Fa-f]?\{", url):
+            raise ValueError("an argument would complete the % escape before its placeholder. Write % as %25")
         self.host = parts.hostname
         self.origin = (parts.scheme, parts.hostname, parts.port or _DEFAULT_PORTS[parts.scheme])
-        self.placeholders: list[str] = list(dict.fromkeys(_PLACEHOLDER.findall(url)))
+        self.placeholders = placeholders_in(url)
         self._query_names = {name for name, _ in parse_qsl(parts.query, keep_blank_values=True)}
 
     def fill(self, arguments: Mapping[str, Any], *, rest_in_query: bool) -> str:
@@ -55,6 +57,10 @@ class UrlTemplate:
 
     def rest(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in arguments.items() if name not in self.placeholders}
+
+
+def placeholders_in(url: str) -> list[str]:
+    return list(dict.fromkeys(_PLACEHOLDER.findall(url)))
 
 
 def as_text(value: Any) -> str:

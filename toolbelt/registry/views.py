@@ -70,13 +70,11 @@ class Views:
     ) -> Toolset:
         known = (before or _NONE).by_fingerprint
         kept, rows = registry_tools.changes(session, organization_id, project_id, known)
-        if not rows and len(kept) == len(known):
-            return before or _NONE
         tools: list[StoredTool] = [known[fingerprint] for fingerprint in kept]
         for row in rows:
             kind = McpServer if row.type == "mcp" else HttpTool
             tools.append(kind(self._installation, organization_id, row))
-        return Toolset(tools, before)
+        return (before or _NONE) if len(tools) == len(kept) == len(known) else Toolset(tools, before)
 
 
 def _load_agent(session: Session, organization_id: str, agent_id: str, _: Any) -> tuple[str, frozenset[str]]:

@@ -3,8 +3,8 @@
 import json
 import secrets
 import time
-from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, cast
 
 from sqlalchemy import Index, UniqueConstraint
 from sqlmodel import Field, Session, SQLModel, col, select
@@ -125,12 +125,16 @@ def delete(session: Session, caller: Caller, project_id: str, tool_id: str) -> N
 
 def changes(
     session: Session, organization_id: str, project_id: str, known: Collection[str]
-) -> tuple[list[str], list[ToolRow]]:
-    """Which of the known fingerprints are still current, and the rows of all other tools."""
+) -> tuple[list[str], Iterable[ToolRow]]:
+    """Which of the known fingerprints are still current, and the rows of all other tools, as they are read.
+
+    The rows have a `ToolRow`'s columns and none of the ORM's tracking, which would cost more than they do.
+    """
     registry_projects.find(session, organization_id, project_id)
     fingerprints = dict(_FINGERPRINTS(session, project_id=project_id))
     new = [id for id, fingerprint in fingerprints.items() if fingerprint not in known]
-    rows = list(session.exec(select(ToolRow).where(col(ToolRow.id).in_(new)))) if new else []
+    query = select(ToolRow).where(col(ToolRow.id).in_(new) if known else ToolRow.project_id == project_id)
+    rows = cast(Iterable[ToolRow], session.connection().execute(query)) if new else ()
     kept = [fingerprint for fingerprint in fingerprints.values() if fingerprint in known]
     return kept, rows
 

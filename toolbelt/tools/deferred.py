@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -38,6 +38,12 @@ class Deferred(Protocol):
         """Add to the caller's list the tools that this id stands for. Empty if it stands for none."""
 
 
+class Summarised:
+    """A tool that can be indexed without the memory that its schema takes."""
+
+    argument_names: str
+
+
 class Index:
     """The words of a fixed set of tools."""
 
@@ -45,21 +51,17 @@ class Index:
         """Only the tools that differ from those of `like` are read. That index stays as it is."""
         self.tools = {tool.id: tool for tool in tools}
         old_tools, old_postings = (like.tools, like._postings) if like else ({}, {})
-        changed: dict[str, dict[str, float]] = {}
-
-        def postings(term: str) -> dict[str, float]:
-            if term not in changed:
-                changed[term] = dict(old_postings.get(term, ()))
-            return changed[term]
-
-        for id, tool in old_tools.items():
-            if self.tools.get(id) is not tool:
-                for term in _weights(tool):
-                    del postings(term)[id]
+        gone = {id for id, tool in old_tools.items() if self.tools.get(id) is not tool}
+        changed: dict[str, dict[str, float]] = defaultdict(dict)
         for id, tool in self.tools.items():
             if old_tools.get(id) is not tool:
                 for term, weight in _weights(tool).items():
-                    postings(term)[id] = weight
+                    changed[term][id] = weight
+        for term in old_postings.keys() & changed.keys() | {
+            t for id in gone for t in _weights(old_tools[id])
+        }:
+            kept = {id: weight for id, weight in old_postings[term].items() if id not in gone}
+            changed[term] = kept | changed[term]
         self._postings: dict[str, dict[str, float]] = {
             term: found for term, found in (old_postings | changed).items() if found
         }
@@ -99,27 +101,32 @@ def rank(indexes: Sequence[Index], query: str, limit: int, skip: Container[str] 
 
 def _weights(tool: Tool[Any, Any]) -> dict[str, float]:
     """A word counts once per field, and for less in a long field, so padding wins nothing."""
+    if isinstance(tool, Summarised):
+        argument_names = tool.argument_names
+    else:
+        argument_names = " ".join(tool.input_schema.get("properties", ()))
     fields = (
         (tool.id if tool.name == tool.id else f"{tool.id} {tool.name}", _NAME_WEIGHT),
         (tool.description, _DESCRIPTION_WEIGHT),
-        (" ".join(tool.input_schema.get("properties", ())), _ARGUMENT_WEIGHT),
+        (argument_names, _ARGUMENT_WEIGHT),
     )
-    weights: dict[str, float] = defaultdict(float)
+    weights: dict[str, float] = {}
     for text, weight in fields:
-        terms = set(_terms(text))
-        for term in terms:
-            weights[term] += weight / len(terms) ** 0.25
+        if terms := set(_terms(text)):
+            share = weight / len(terms) ** 0.25
+            weights |= dict.fromkeys(terms, share) | {t: weights[t] + share for t in terms & weights.keys()}
     return weights
 
 
 def _terms(text: str) -> Iterator[str]:
     plain = text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-    for word in _WORD.findall(plain):
-        yield from _stems(word)
+    return chain.from_iterable(map(_stems, _WORD.findall(plain)))
 
 
 @lru_cache(maxsize=2**14)
 def _stems(word: str) -> tuple[str, ...]:
     """`GitHub` is found by `github`, and `getWeather` by `weather`."""
+    if word.isdigit():
+        return (word,)
     parts = dict.fromkeys(part.casefold() for part in (word, *_CAMEL_BOUNDARY.split(word)))
     return tuple(_ENDING.sub("", part) for part in parts if part not in _FILLER)
