@@ -208,6 +208,11 @@ def test_unreadable_code_is_still_denied_by_a_wider_rule_and_ignored_without_com
     assert judge([{"tool": "shell.exec", "command": "rm *", "action": "deny"}], "ls '") == "allow"
 
 
+def test_an_open_quote_that_ends_in_a_wide_character_is_asked_about():
+    assert judge(denying("rm *"), 'ok1"$\u0550\ufffd\t\x10@\ufffd\ufffd') == "ask"
+    assert judge(denying("rm *"), 'echo "$x café') == "ask"
+
+
 def test_wrappers_are_followed_to_their_limit():
     assert judge(denying("rm *"), "env " * shell.MAX_WRAPPERS + "rm x") == "deny"
     assert judge(denying("rm *"), "env " * (shell.MAX_WRAPPERS + 1) + "ls") == "ask"

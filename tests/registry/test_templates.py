@@ -28,6 +28,12 @@ def test_any_value_stays_in_its_own_part_of_the_url(segment, value, extra):
     assert parse_qsl(url.query, keep_blank_values=True) == [("q", value), ("extra", extra)]
 
 
+@pytest.mark.parametrize("path", ["/a/.%2{p}/z", "/a%{p}", "/?q=100%{p}"])
+def test_an_argument_cannot_complete_a_percent_escape(path):
+    with pytest.raises(ValueError, match="%25"):
+        UrlTemplate(f"http://127.0.0.1:1{path}")
+
+
 @given(st.text(st.sampled_from('abcXYZ019+/=&"\\é'), min_size=8), awkward, awkward)
 def test_a_secret_is_masked_however_it_is_written_back(secret, before, after):
     mask = Mask([secret])

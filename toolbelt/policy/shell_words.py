@@ -67,4 +67,5 @@ def _double_quoted(node: Node) -> str:
             literals.append(source[position : child.start_byte - node.start_byte + blanks])
             position = child.end_byte - node.start_byte
     literals.append(source[position:-1])
-    return UNKNOWN.join(_QUOTED_ESCAPE.sub(r"\1", literal.decode()) for literal in literals)
+    # Without its closing quote, the string has just lost a byte of its last character.
+    return UNKNOWN.join(_QUOTED_ESCAPE.sub(r"\1", literal.decode(errors="replace")) for literal in literals)
