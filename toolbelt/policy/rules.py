@@ -15,6 +15,7 @@ from toolbelt.policy.commands import CommandPattern
 from toolbelt.tools.definition import Capability
 
 MAX_RULES = 2000
+MAX_STARS = 20
 
 Action = Literal["allow", "ask", "deny"]
 Pattern = Annotated[str, Field(min_length=1, max_length=1000)]
@@ -45,6 +46,8 @@ class Rule(BaseModel):
     def _can_match(cls, value: Any, info: ValidationInfo) -> Any:
         if value is None:
             raise ValueError("has no value. Give one, or leave the field out to match everything")
+        if value.count("*") > MAX_STARS:
+            raise ValueError(f"may hold * at most {MAX_STARS} times")
         _COMPILERS[info.field_name or ""](value)
         return value
 

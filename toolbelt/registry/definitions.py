@@ -14,6 +14,8 @@ from toolbelt.tools.schema import explain
 
 MAX_JSON_CHARACTERS = 256 * 1024
 MAX_JSON_DEPTH = 64
+MAX_FIELDS = 100
+"""Each unknown one would be an error of its own, at a kilobyte each."""
 ARGUMENTS_VARIABLE = "ALLTERNIT_TOOL_ARGS"
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _FIELDS_OF_TYPE = {
@@ -89,6 +91,8 @@ class Body(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _accept_a_reply(cls, data: Any) -> Any:
+        if isinstance(data, dict) and len(data) > MAX_FIELDS:
+            raise ValueError(f"An object has over {MAX_FIELDS} fields, so most of them are unknown")
         return {k: v for k, v in data.items() if k not in _READ_ONLY} if isinstance(data, dict) else data
 
 

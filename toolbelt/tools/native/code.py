@@ -8,7 +8,7 @@ from toolbelt.sandbox import dependencies
 from toolbelt.sandbox.runner import Language, Program, ProgramResult
 from toolbelt.tools.call import Call
 from toolbelt.tools.definition import Arguments, Capability, Tool, Touches
-from toolbelt.tools.native.shell import Seconds, without_nul
+from toolbelt.tools.native.shell import Code, Seconds, without_nul
 
 ALIASES = {
     "python3": "python",
@@ -31,7 +31,7 @@ def _canonical(language: Any) -> Any:
 
 class CodeArguments(Arguments):
     language: Annotated[Language, BeforeValidator(_canonical)]
-    code: str
+    code: Code
     """The whole program. Rust needs a `main`."""
     timeout_seconds: Seconds | None = None
     """The time limit; 30 by default. Installing dependencies does not count."""

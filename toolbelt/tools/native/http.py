@@ -2,9 +2,9 @@
 
 import base64
 import json
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from toolbelt.egress.fetch import Request
 from toolbelt.egress.hosts import WebUrl, host_of
@@ -13,6 +13,13 @@ from toolbelt.tools.definition import Arguments, Capability, Place, Tool, Touche
 
 # Any other header might be a credential.
 _FOLLOW_REDIRECTS = ("accept", "accept-language", "content-type", "range", "user-agent")
+MAX_HEADERS = 100
+
+
+def _few(headers: Any) -> Any:
+    if isinstance(headers, dict) and len(headers) > MAX_HEADERS:
+        raise ValueError(f"a request may have up to {MAX_HEADERS} headers")
+    return headers
 
 
 class GetArguments(Arguments):
@@ -20,7 +27,7 @@ class GetArguments(Arguments):
 
     url: WebUrl
     """An http:// or https:// address."""
-    headers: dict[str, str] = Field(default_factory=dict)
+    headers: Annotated[dict[str, str], BeforeValidator(_few)] = Field(default_factory=dict)
     """Request headers, by name."""
 
 

@@ -4,11 +4,20 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, model_validator
 
+from toolbelt.request import MAX_TIMEOUT_SECONDS
 from toolbelt.sandbox.runner import Command, CommandResult, Image
 from toolbelt.tools.call import Call
 from toolbelt.tools.definition import Arguments, Capability, Tool, Touches
 
-MAX_TIMEOUT_SECONDS = 86_400
+MAX_CODE_CHARACTERS = 4_000_000
+
+
+def _bounded(code: str) -> str:
+    if len(code) > MAX_CODE_CHARACTERS:
+        raise ValueError(
+            f"it is over {MAX_CODE_CHARACTERS:,} characters. Pass data as 'stdin', or write it to a file"
+        )
+    return code
 
 
 def without_nul(code: str) -> str:
@@ -20,7 +29,8 @@ def without_nul(code: str) -> str:
 
 Seconds = Annotated[float, Field(gt=0, le=MAX_TIMEOUT_SECONDS, json_schema_extra={"type": "integer"})]
 """Models are asked for whole seconds, as the specification has it, and may give a fraction."""
-ShellText = Annotated[str, AfterValidator(without_nul)]
+Code = Annotated[str, AfterValidator(_bounded)]
+ShellText = Annotated[Code, AfterValidator(without_nul)]
 
 
 class CommandArguments(Arguments):
