@@ -1,8 +1,11 @@
 """The blobs behind snapshots."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing, contextmanager
+
+import structlog
+from obstore.exceptions import BaseError
 
 from toolbelt.blobs import blobs
 from toolbelt.errors import ToolError
@@ -12,6 +15,8 @@ from toolbelt.store import snapshots
 
 STALL_SECONDS = 60
 """The archive is made inside the sandbox, where user code can stop it."""
+
+log = structlog.get_logger()
 
 
 class Saves:
@@ -23,12 +28,14 @@ class Saves:
 
     async def write(self, snapshot_id: str, archive: AsyncGenerator[bytes, None]) -> int:
         async with aclosing(archive):
-            return await self._blobs.put(self._folder + snapshot_id, self._bounded(archive))
+            with _reachable():
+                return await self._blobs.put(self._folder + snapshot_id, self._bounded(archive))
 
     async def read(self, snapshot_id: str) -> AsyncGenerator[bytes, None]:
         try:
-            async for piece in self._blobs.get(self._folder + snapshot_id):
-                yield piece
+            with _reachable():
+                async for piece in self._blobs.get(self._folder + snapshot_id):
+                    yield piece
         except FileNotFoundError:
             raise ToolError(
                 "save_missing",
@@ -38,7 +45,8 @@ class Saves:
 
     async def remove_unused(self, among: Sequence[str] | None = None) -> None:
         for snapshot_id in await self._database.read(snapshots.unused, among):
-            await self._blobs.delete(self._folder + snapshot_id)
+            with _reachable():
+                await self._blobs.delete(self._folder + snapshot_id)
             await self._database.run(snapshots.remove, snapshot_id)
 
     async def remove_orphans(self) -> None:
@@ -59,3 +67,16 @@ class Saves:
                     "The workspace is too far over TOOLBELT_WORKSPACE_DISK_MB to be saved. Delete some files",
                 )
             yield piece
+
+
+@contextmanager
+def _reachable() -> Iterator[None]:
+    """The library's message names the bucket and its endpoint, so only the operator sees it."""
+    try:
+        yield
+    except (FileNotFoundError, TimeoutError):
+        raise
+    except (BaseError, OSError) as error:
+        log.warning("blob_store_failed", error=str(error).partition("\n")[0])
+        message = "The store that keeps workspaces' saves is unavailable; try again shortly"
+        raise ToolError("blob_store_unavailable", message) from None

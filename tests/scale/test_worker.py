@@ -195,6 +195,24 @@ def test_a_workspace_is_released_when_idle_with_its_background_jobs_last_writes(
         assert last_line.encode() in saved
 
 
+def test_a_workspace_that_cannot_be_saved_keeps_its_files_on_its_volume(stack):
+    user = stack.user()
+    bash(stack.user(), "true")
+    folder = eventually(lambda: next(stack.folder.glob("data/blobs/snapshots/*"), None))
+    aside = folder.rename(folder.with_suffix(".aside"))
+    folder.touch()
+    try:
+        bash(user, "echo kept > file")
+        refused = user.post(f"{BASE}/default/snapshots")
+        assert refused.status_code == 503
+        assert str(folder) not in refused.text
+        restart(stack, signal.SIGTERM)
+        assert bash(user, "cat file")[0] == "kept\n"
+    finally:
+        folder.unlink()
+        aside.rename(folder)
+
+
 def test_a_worker_for_the_network_alone_needs_no_engine_and_one_for_sandboxes_says_so():
     with Stack(workers=0) as stack:
         absent = f"unix://{stack.folder}/absent.sock"

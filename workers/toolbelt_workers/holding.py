@@ -26,13 +26,17 @@ from toolbelt_workers.site import Site
 
 T = TypeVar("T")
 
+REST_PER_SAVE = 5
+"""A large workspace rests for this many times as long as its last save took."""
+
 
 class Holding:
     def __init__(self, site: Site, row: WorkspaceRow, on_gone: Callable[["Holding"], None]) -> None:
         self.key = row.key
         self.pins = 0
         self.used_at = time.monotonic()
-        self.save_at = self.used_at + site.settings.save_seconds
+        self._rest_seconds = site.settings.save_seconds
+        self.save_at = self.used_at + self._rest_seconds
         self.closing = False
         """No call may start here any more."""
         self.gone = asyncio.Event()
@@ -50,7 +54,7 @@ class Holding:
     def __exit__(self, *_: object) -> None:
         self.pins -= 1
         self.used_at = time.monotonic()
-        self.save_at = min(self.save_at, self.used_at + self._site.settings.save_seconds)
+        self.save_at = min(self.save_at, self.used_at + self._rest_seconds)
 
     @property
     def started(self) -> bool:
@@ -81,12 +85,14 @@ class Holding:
 
     async def save_in_passing(self) -> None:
         """Look less and less often at a workspace that is neither called nor changing."""
-        interval_seconds = self._site.settings.save_seconds
-        self.save_at = float("inf")
+        self.save_at, started_at, changed = float("inf"), time.monotonic(), True
         with logged("workspace_not_saved", workspace_key=self.key):
-            if not await self._alone(self._residence.save):
-                interval_seconds = max(interval_seconds, time.monotonic() - self.used_at)
-        self.save_at = min(self.save_at, time.monotonic() + interval_seconds)
+            # Two turns, so that a call that waits for the start does not wait for the save too.
+            await self._alone(self._residence.ensure)
+            changed = await self._alone(self._residence.save)
+        now = time.monotonic()
+        self._rest_seconds = max(self._site.settings.save_seconds, (now - started_at) * REST_PER_SAVE)
+        self.save_at = now + max(self._rest_seconds, 0 if changed else now - self.used_at)
 
     async def save(self) -> None:
         await self._for_call(self._residence.save_in_place)
@@ -104,7 +110,7 @@ class Holding:
 
     async def discard(self, snapshot_id: str) -> None:
         await self._site.database.run(snapshots.discard, self.key, snapshot_id)
-        await self._site.saves.remove_unused([snapshot_id])
+        await self._residence.remove_unused(snapshot_id)
 
     async def fork(self, target: Owner) -> None:
         async def copy() -> None:
@@ -124,7 +130,7 @@ class Holding:
                 await site.commit(workspace_data.delete, residence.lease)
                 await residence.stop()
                 await residence.remove_volume(residence.row.volume)
-                await site.saves.remove_unused([*kept, residence.row.save_id or ""])
+                await residence.remove_unused(*kept, residence.row.save_id)
             finally:
                 await self._let_go(saved=False)
 
@@ -173,8 +179,10 @@ class Holding:
                 PATIENCE.set(patience)
                 try:
                     return await work()
+                except TimeoutError:
+                    raise ToolError("timeout", "Copying the workspace's files took too long") from None
                 except (DockerException, OSError) as error:
-                    message = f"The workspace's sandbox or the blob store failed: {error!r}"
+                    message = f"The workspace's engine failed: {error!r}"
                     raise ToolError("sandbox_unavailable", message) from error
 
         task = asyncio.create_task(in_turn())

@@ -16,6 +16,8 @@ __all__ = ["Holding", "Holdings"]
 
 MAX_LEAVING = 16
 """How many workspaces may still be saving, above the worker's limit, before it takes no more."""
+RESCUE_SECONDS = 900
+"""How soon a workspace that no call wants is tried again, if it could not be saved."""
 
 
 class Holdings:
@@ -26,6 +28,7 @@ class Holdings:
         self._held: dict[str, Holding] = {}
         self._leasing: dict[str, asyncio.Task[None]] = {}
         self._leaving: set[Holding] = set()
+        self._tried: dict[str, float] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     def __len__(self) -> int:
@@ -71,12 +74,16 @@ class Holdings:
 
     async def rescue(self) -> None:
         """Save what dead workers left on this engine, rather than wait for its next call."""
-        if site := self._site:
-            for row in await site.database.read(leases.unattended, site.worker_id, site.engine_id):
-                if row.key not in self._held and not self.full and (holding := await self.lease(row.owner)):
-                    used_at = holding.used_at
-                    self._leaving.add(holding)
-                    await self._retire(holding, used_at, start=True)
+        if not (site := self._site):
+            return
+        self._tried = {key: at for key, at in self._tried.items() if time.monotonic() - at < RESCUE_SECONDS}
+        for row in await site.database.read(leases.unattended, site.worker_id, site.engine_id):
+            if self.full or row.key in self._held or row.key in self._tried:
+                continue
+            if (holding := await self.lease(row.owner)) and not holding.pins:
+                self._tried[row.key] = time.monotonic()
+                self._leaving.add(holding)
+                await self._retire(holding, holding.used_at, start=True)
 
     async def drain(self) -> None:
         """Release each workspace as soon as its calls have ended. Returns when none is left."""

@@ -94,7 +94,7 @@ class Residence:
         )
         await self._replace(snapshot_id, notice, None)
         await self.remove_volume(before.volume)
-        await self._remove_unused(before.save_id)
+        await self.remove_unused(before.save_id)
 
     async def stop(self) -> None:
         workspace, self.workspace, self._sandbox = self.workspace, None, None
@@ -106,6 +106,10 @@ class Residence:
         if volume:
             with logged("volume_not_removed"):
                 await self._site.containers.remove_volume(volume)
+
+    async def remove_unused(self, *snapshot_ids: str | None) -> None:
+        with logged("save_not_removed"):
+            await self._site.saves.remove_unused([each for each in snapshot_ids if each])
 
     async def _save(self, files: SandboxFiles, kind: Kind) -> bool:
         site, row = self._site, self.row
@@ -127,12 +131,8 @@ class Residence:
                 await site.database.run(snapshots.abandon, snapshot.id)
             raise
         finally:
-            await self._remove_unused(snapshot.id, row.save_id)
+            await self.remove_unused(snapshot.id, row.save_id)
         return True
-
-    async def _remove_unused(self, *snapshot_ids: str | None) -> None:
-        with logged("save_not_removed"):
-            await self._site.saves.remove_unused([each for each in snapshot_ids if each])
 
     async def _move_in(self) -> Workspace:
         row = self.row
