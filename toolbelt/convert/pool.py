@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine
-from typing import Any
 
 from pydantic import Field
 
 from toolbelt.errors import ToolbeltError
+from toolbelt.idle import Idle
 from toolbelt.sandbox.containers import Containers, runner_command
 from toolbelt.sandbox.sandbox import Sandbox
 from toolbelt.settings import Section
+from toolbelt.tasks import Tasks
 
 
 class ConvertSettings(Section):
@@ -30,15 +30,14 @@ class ConverterPool:
     def __init__(self, containers: Containers, settings: ConvertSettings) -> None:
         self._containers = containers
         self._settings = settings
-        self._idle: list[tuple[str, Sandbox, asyncio.TimerHandle]] = []
-        """Each with its organisation, the least recently used first."""
+        self._idle = Idle(self.discard, settings.convert_idle_seconds, settings.convert_idle_sandboxes)
         self._spare: asyncio.Task[Sandbox] | None = None
         self._spare_timer: asyncio.TimerHandle | None = None
-        self._closing: set[asyncio.Task[None]] = set()
+        self._closing = Tasks()
 
     async def take(self, organization_id: str) -> Sandbox:
         """A sandbox for the caller alone, until it is given back or discarded."""
-        sandbox = self._take_idle(organization_id) or await self._take_unused()
+        sandbox = self._idle.take(organization_id, lambda each: each.alive) or await self._take_unused()
         self._spare = self._spare or asyncio.create_task(self._start())
         if self._spare_timer:
             self._spare_timer.cancel()
@@ -48,28 +47,16 @@ class ConverterPool:
         return sandbox
 
     def give_back(self, organization_id: str, sandbox: Sandbox) -> None:
-        loop = asyncio.get_running_loop()
-        timer = loop.call_later(self._settings.convert_idle_seconds, self._expire, sandbox)
-        self._idle.append((organization_id, sandbox, timer))
-        if len(self._idle) > self._settings.convert_idle_sandboxes:
-            self._expire(self._idle[0][1])
+        self._idle.keep(organization_id, sandbox)
 
     def discard(self, sandbox: Sandbox) -> None:
         """Also ends whatever it is doing."""
-        self._in_background(sandbox.close())
+        self._closing.start(sandbox.close())
 
     async def aclose(self) -> None:
         self._drop_spare()
-        while self._idle:
-            self._expire(self._idle[0][1])
+        self._idle.close_all()
         await asyncio.gather(*self._closing, return_exceptions=True)
-
-    def _take_idle(self, organization_id: str) -> Sandbox | None:
-        for owner, sandbox, _ in reversed(self._idle):
-            if owner == organization_id and sandbox.alive:
-                self._unlist(sandbox)
-                return sandbox
-        return None
 
     async def _take_unused(self) -> Sandbox:
         spare, self._spare = self._spare, None
@@ -91,23 +78,10 @@ class ConverterPool:
             raise
         return sandbox
 
-    def _unlist(self, sandbox: Sandbox) -> None:
-        index = next(index for index, entry in enumerate(self._idle) if entry[1] is sandbox)
-        self._idle.pop(index)[2].cancel()
-
-    def _expire(self, sandbox: Sandbox) -> None:
-        self._unlist(sandbox)
-        self.discard(sandbox)
-
     def _drop_spare(self) -> None:
         spare, self._spare = self._spare, None
         if spare:
-            self._in_background(_close_when_started(spare))
-
-    def _in_background(self, closing: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(closing)
-        self._closing.add(task)
-        task.add_done_callback(self._closing.discard)
+            self._closing.start(_close_when_started(spare))
 
 
 async def _close_when_started(starting: asyncio.Task[Sandbox]) -> None:

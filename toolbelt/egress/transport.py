@@ -15,6 +15,7 @@ import httpx2
 from toolbelt.egress.guard import Destination, Guard, tls_context
 from toolbelt.egress.hosts import host_of, port_of
 from toolbelt.errors import InvalidArguments, ToolError
+from toolbelt.idle import Idle
 from toolbelt.tools.call import Gate
 
 _IDLE_SECONDS = 30
@@ -61,8 +62,8 @@ class Connections:
     """Keeps connections open for the next request with the same owner, origin and allowed addresses."""
 
     def __init__(self, tls: ssl.SSLContext | None = None, max_idle: int = 128) -> None:
-        self._tls, self._max_idle = tls, max_idle
-        self._idle: dict[_Connection, asyncio.TimerHandle] = {}
+        self._tls = tls
+        self._idle: Idle[_Connection] = Idle(lambda each: each.socket.close(), _IDLE_SECONDS, max_idle)
 
     async def send(self, owner: Hashable, to: Destination, request: httpx2.Request) -> httpx2.Response:
         url = request.url
@@ -72,7 +73,8 @@ class Connections:
         )
         key = (owner, url.raw_scheme, url.raw_host, to)
         repeatable = request.method in ("GET", "HEAD") and isinstance(request.stream, httpx2.ByteStream)
-        if connection := self._take(key, _IDLE_SECONDS if repeatable else _IDLE_SECONDS_FOR_WRITES):
+        idle_seconds = _IDLE_SECONDS if repeatable else _IDLE_SECONDS_FOR_WRITES
+        if connection := self._idle.take(key, lambda each: not each.socket.hung_up, idle_seconds):
             try:
                 return await self._exchange(connection, core, to.host)
             except ToolError:
@@ -82,16 +84,11 @@ class Connections:
         return await self._exchange(_Connection(key, core_url.origin, _Socket(*streams)), core, to.host)
 
     async def aclose(self) -> None:
-        for connection in list(self._idle):
-            self._drop(connection)
+        self._idle.close_all()
 
     def release(self, connection: _Connection) -> None:
         if connection.http.is_available():
-            self._idle[connection] = asyncio.get_running_loop().call_later(
-                _IDLE_SECONDS, self._drop, connection
-            )
-        if len(self._idle) > self._max_idle:
-            self._drop(next(iter(self._idle)))
+            self._idle.keep(connection.key, connection)
 
     async def _exchange(
         self, connection: _Connection, request: httpcore2.Request, host: str
@@ -100,18 +97,6 @@ class Connections:
             reply = await connection.http.handle_async_request(request)
         body = _Body(self, connection, reply.stream, host)
         return httpx2.Response(reply.status, headers=reply.headers, stream=body, extensions=reply.extensions)
-
-    def _take(self, key: Hashable, max_idle_seconds: float) -> _Connection | None:
-        oldest_expiry = asyncio.get_running_loop().time() + _IDLE_SECONDS - max_idle_seconds
-        for connection, expiry in reversed(self._idle.items()):
-            if connection.key == key and expiry.when() > oldest_expiry and not connection.socket.hung_up:
-                self._idle.pop(connection).cancel()
-                return connection
-        return None
-
-    def _drop(self, connection: _Connection) -> None:
-        self._idle.pop(connection).cancel()
-        connection.socket.close()
 
 
 class _Body(httpx2.AsyncByteStream):

@@ -14,6 +14,7 @@ from toolbelt.registry.recent import Recent
 from toolbelt.registry.stored_tool import Json
 from toolbelt.registry.toolset import View
 from toolbelt.store import registry_tools
+from toolbelt.tasks import Tasks
 from toolbelt.tools.deferred import Index
 from toolbelt.tools.export import exported_name
 
@@ -39,7 +40,7 @@ class _Listing:
     error: str | None = "The MCP server has not answered yet"
     stale_at: float = 0
     wait_until: float = 0
-    refresh: asyncio.Task[None] | None = None
+    refresh: asyncio.Future[None] | None = None
     named: tuple[Hashable, Offer] | None = None
 
 
@@ -47,7 +48,7 @@ class McpListings:
     def __init__(self, installation: "Installation") -> None:
         self._installation = installation
         self._listings: Recent[Hashable, _Listing] = Recent(512)
-        self._refreshing: set[asyncio.Task[None]] = set()
+        self._refreshing = Tasks()
 
     async def offer(self, view: View, server: McpServer, context: Mapping[str, str]) -> Offer:
         try:
@@ -81,9 +82,7 @@ class McpListings:
         now = time.monotonic()
         if not listing.refresh and now >= listing.stale_at:
             listing.wait_until = now + (LATER_WAIT_SECONDS if listing.stale_at else FIRST_WAIT_SECONDS)
-            listing.refresh = asyncio.create_task(self._refresh(server, listing))
-            self._refreshing.add(listing.refresh)
-            listing.refresh.add_done_callback(self._refreshing.discard)
+            listing.refresh = self._refreshing.start(self._refresh(server, listing))
         if listing.refresh and now < listing.wait_until:
             await asyncio.wait([listing.refresh], timeout=listing.wait_until - now)
         return listing

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 from toolbelt.egress.guard import Guard
 from toolbelt.egress.transport import GuardedTransport
+from toolbelt.idle import Idle
 from toolbelt.registry.headers import Credentials
 from toolbelt.registry.upstream import upstream_error
+from toolbelt.tasks import Tasks
 from toolbelt.tools.call import Gate
 from toolbelt.web.service import fetch
 
@@ -40,8 +42,8 @@ class McpSessions:
 
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
-        self._idle: dict[McpSession, tuple[Hashable, asyncio.TimerHandle]] = {}
-        self._closing: set[asyncio.Task[None]] = set()
+        self._idle: Idle[McpSession] = Idle(self._close, IDLE_SECONDS, MAX_IDLE_SESSIONS)
+        self._closing = Tasks()
 
     async def use(
         self, server: Server, user_id: str | None, gate: Gate, work: Callable[["McpSession"], Awaitable[T]]
@@ -51,7 +53,7 @@ class McpSessions:
         from toolbelt.registry.mcp_session import McpSession, SessionLost
 
         key = (server.key, user_id)
-        for session in (self._take(key), None):
+        for session in (self._idle.take(key, lambda each: each.is_open), None):
             transport = GuardedTransport(self._guard, server.organization_id, gate)
             session = session or McpSession(server.url, server.credentials, transport)
             try:
@@ -62,34 +64,17 @@ class McpSessions:
                 self._close(session)
                 raise
             else:
-                self._keep(key, session)
+                self._idle.keep(key, session)
                 return result
         raise upstream_error("The MCP server forgot the session that it had just opened", status=404)
 
     async def aclose(self) -> None:
-        for session in list(self._idle):
-            self._close(session)
+        self._idle.close_all()
         if self._closing:
             await asyncio.wait(self._closing, timeout=_CLOSING_SECONDS)
 
-    def _take(self, key: Hashable) -> "McpSession | None":
-        for session, (owner, timer) in reversed(self._idle.items()):
-            if owner == key and session.is_open:
-                timer.cancel()
-                del self._idle[session]
-                return session
-        return None
-
-    def _keep(self, key: Hashable, session: "McpSession") -> None:
-        self._idle[session] = key, asyncio.get_running_loop().call_later(IDLE_SECONDS, self._close, session)
-        if len(self._idle) > MAX_IDLE_SESSIONS:
-            self._close(next(iter(self._idle)))
-
     def _close(self, session: "McpSession") -> None:
-        if kept := self._idle.pop(session, None):
-            kept[1].cancel()
-        self._closing.add(task := session.close())
-        task.add_done_callback(self._closing.discard)
+        self._closing.start(session.close())
 
 
 def mcp_sessions(installation: "Installation") -> McpSessions:

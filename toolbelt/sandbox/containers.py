@@ -20,6 +20,7 @@ from toolbelt.sandbox.images import ensure_image
 from toolbelt.sandbox.sandbox import Sandbox
 from toolbelt.sandbox.settings import SandboxSettings
 from toolbelt.sandbox.stream import SandboxLost
+from toolbelt.tasks import Tasks
 
 INSTALLATION_LABEL = "toolbelt.installation"
 WORKER_LABEL = "toolbelt.worker"
@@ -57,7 +58,7 @@ class Containers:
         self.worker_id = worker_id
         self.settings = settings or SandboxSettings()
         self._tags: dict[str, str] = {}
-        self._abandoned: set[asyncio.Task[None]] = set()
+        self._abandoned = Tasks()
 
     async def create_volume(self) -> str:
         name = f"toolbelt-{secrets.token_hex(12)}"
@@ -119,9 +120,7 @@ class Containers:
             return await asyncio.shield(starting)
         except asyncio.CancelledError:
             # Docker's calls cannot be interrupted, so the container is removed once it exists.
-            task = asyncio.create_task(_discard(starting))
-            self._abandoned.add(task)
-            task.add_done_callback(self._abandoned.discard)
+            self._abandoned.start(_discard(starting))
             raise
         except (DockerException, OSError) as error:
             raise ToolError("sandbox_unavailable", f"The {image} sandbox did not start: {error!r}") from error

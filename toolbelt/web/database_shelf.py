@@ -8,6 +8,7 @@ import structlog
 
 from toolbelt.store import web as store
 from toolbelt.store.database import Database
+from toolbelt.tasks import Tasks
 from toolbelt.web.index import MAX_CANDIDATES, MAX_PAGES_PER_USER, Page
 from toolbelt.web.search import digest
 from toolbelt.web.web import SearchResult
@@ -23,7 +24,7 @@ class DatabaseShelf:
         self._database = database
         self._pending: dict[str, tuple[str, Page, float]] = {}
         self._writing = asyncio.Lock()
-        self._writers: set[asyncio.Task[None]] = set()
+        self._writers = Tasks()
 
     async def get_results(self, key: str) -> list[SearchResult] | None:
         found = await self._database.read(store.get_results, key)
@@ -39,8 +40,7 @@ class DatabaseShelf:
         if sum(len(pending.text) for _, pending, _ in self._pending.values()) > _MAX_PENDING_CHARACTERS:
             await self._written()
         if not self._pending:
-            self._writers.add(writer := asyncio.create_task(self._write_soon()))
-            writer.add_done_callback(self._writers.discard)
+            self._writers.start(self._write_soon())
         self._pending[digest(reader, page.url)] = reader, page, expires_at
 
     async def remove_page(self, reader: str, url: str) -> None:
