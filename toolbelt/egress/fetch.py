@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from toolbelt.tools.call import Call
 
 MAX_BODY_BYTES = 10 << 20
-MAX_DOWNLOAD_BYTES = 200 << 20
+HEADER_NAME_CHARACTER = r"[A-Za-z0-9!#$%&'*+.^_`|~-]"
+UNFIT_FOR_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 _CHARSET_IN_MARKUP = re.compile(rb"<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*[\"']?([\w:.-]+)", re.I)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import httpx2
 
-from toolbelt.egress.fetch import Request, Response
+from toolbelt.egress.fetch import HEADER_NAME_CHARACTER, UNFIT_FOR_A_HEADER, Request, Response
 from toolbelt.egress.guard import Guard
 from toolbelt.egress.hosts import basic_authorization, host_of, parse_url, port_of
 from toolbelt.egress.transport import Connections
@@ -25,8 +25,7 @@ _ALWAYS_SECRET = ("authorization", "cookie", "proxy-authorization")
 # Another `Host` would reach a site that policy never saw, on a shared server. The rest frame the body.
 _NEVER_THE_CALLERS = ("host", "content-length", "transfer-encoding", "accept-encoding")
 _UNREADABLE_CODING = re.compile(r"\b(br|zstd|compress)\b", re.IGNORECASE)
-_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
+_HEADER_NAME = re.compile(f"{HEADER_NAME_CHARACTER}+")
 
 
 class GuardedFetch:
@@ -109,7 +108,7 @@ def _headers(request: Request, url: httpx2.URL) -> list[tuple[bytes, bytes]]:
     for name, value in (*request.headers.items(), *request.secret_headers.items()):
         if not _HEADER_NAME.fullmatch(name):
             raise InvalidArguments(f"{name[:100]!r} is not a valid header name")
-        if _CONTROL_CHARACTER.search(value):
+        if UNFIT_FOR_A_HEADER.search(value):
             raise InvalidArguments(f"The header '{name}' holds a line break or another control character")
         if name.lower() not in _NEVER_THE_CALLERS:
             headers[name.lower()] = value.strip()

@@ -2,6 +2,7 @@
 
 import base64
 import socket
+from contextlib import suppress
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING, Annotated
@@ -90,3 +91,11 @@ def authority(host: str, port: int) -> str:
 
 def basic_authorization(user: str, password: str) -> str:
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+def basic_secret(encoded: str) -> str:
+    """The password in Basic credentials, or else the user, which may be a token. Empty if malformed."""
+    with suppress(ValueError):
+        user, _, password = base64.b64decode(encoded).decode().partition(":")
+        return password or user
+    return ""

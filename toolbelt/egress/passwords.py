@@ -1,14 +1,12 @@
 """A mirror's password: added to downloads on their way out, and kept out of what comes back."""
 
-import base64
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
-from contextlib import suppress
 from urllib.parse import quote, unquote
 
 import httpx2
 
-from toolbelt.egress.hosts import host_of, port_of
+from toolbelt.egress.hosts import basic_secret, host_of, port_of
 from toolbelt.egress.package_config import Mirror
 from toolbelt.errors import ToolError
 
@@ -81,7 +79,5 @@ def _spellings(authorization: str) -> list[bytes]:
     scheme, _, credential = authorization.rpartition(" ")
     found = {credential}
     if scheme == "Basic":
-        with suppress(ValueError):
-            user, _, password = base64.b64decode(credential).decode().partition(":")
-            found |= {password or user, quote(password or user, safe="")}
+        found |= {secret := basic_secret(credential), quote(secret, safe="")}
     return sorted((each.encode() for each in found if len(each) >= _SHORTEST_MASKED), key=len, reverse=True)

@@ -1,22 +1,21 @@
 """A tool's configured headers, and the caller's `tool_context`, as the headers of one request."""
 
-import base64
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from toolbelt.egress.fetch import HEADER_NAME_CHARACTER, UNFIT_FOR_A_HEADER
+from toolbelt.egress.hosts import basic_secret
 from toolbelt.errors import ToolError
 from toolbelt.registry.masking import Mask
 
 CONTEXT_PREFIX = "X-Naturali-Context-"
 MAX_VALUE_LENGTH = 16_384
 
-_TOKEN = r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,128}"
+_TOKEN = HEADER_NAME_CHARACTER + "{1,128}"
 _REFERENCE = re.compile(rf"\{{\{{\s*context:\s*({_TOKEN})\s*\}}\}}")
 _REFERENCE_START = re.compile(r"\{\{\s*context\s*:", re.IGNORECASE)
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _SET_BY_TRANSPORT = re.compile(r"host|content-length|transfer-encoding|connection|upgrade", re.IGNORECASE)
 _PUBLIC = re.compile(r"accept(-.+)?|content-type|user-agent|cache-control|.+-version", re.IGNORECASE)
 _CREDENTIAL = re.compile(r"[^\s;,=\"]{8,}")
@@ -103,7 +102,7 @@ def credentials(
 def _fault(value: str) -> str | None:
     if len(value) > MAX_VALUE_LENGTH:
         return f"is longer than {MAX_VALUE_LENGTH:,} characters"
-    return "holds a line break or another control character" if _CONTROL.search(value) else None
+    return "holds a line break or another control character" if UNFIT_FOR_A_HEADER.search(value) else None
 
 
 def _secrets_in(value: str) -> Iterator[str]:
@@ -113,8 +112,6 @@ def _secrets_in(value: str) -> Iterator[str]:
     if scheme.lower() in ("bearer", "basic", "token"):
         yield rest
     if scheme.lower() == "basic":
-        with suppress(ValueError):
-            user, _, password = base64.b64decode(rest).decode().partition(":")
-            yield password or user
+        yield basic_secret(rest)
     if " " not in rest or "=" in value:
         yield from _CREDENTIAL.findall(value)
