@@ -17,7 +17,8 @@ import pytest
 import trustme
 
 from tests.web.sites import Answer, Site, redirect
-from toolbelt.egress.fetch import MAX_BODY_BYTES, MAX_DOWNLOAD_BYTES, Request
+from toolbelt.convert.converter import MAX_DOCUMENT_BYTES
+from toolbelt.egress.fetch import MAX_BODY_BYTES, Request
 from toolbelt.egress.guarded import MAX_REDIRECTS
 from toolbelt.egress.transport import GuardedTransport
 from toolbelt.errors import InvalidArguments, PolicyDenied, ToolError
@@ -112,12 +113,12 @@ async def test_a_compression_bomb_is_refused_before_it_is_unpacked(run, site):
 
 async def test_a_download_streams_up_to_its_limit(call, site):
     site.routes["/"] = Answer(itertools.repeat(bytes(1 << 20)))
-    request, size = Request(site.url, stream=True, max_bytes=MAX_DOWNLOAD_BYTES), 0
+    request, size = Request(site.url, stream=True, max_bytes=MAX_DOCUMENT_BYTES), 0
     with pytest.raises(ToolError, match="200 MB"):
         async with aclosing(await call.backends.fetch(call, request)) as reply:
             async for chunk in reply.chunks():
                 size += len(chunk)
-    assert MAX_DOWNLOAD_BYTES - (1 << 20) < size <= MAX_DOWNLOAD_BYTES
+    assert MAX_DOCUMENT_BYTES - (1 << 20) < size <= MAX_DOCUMENT_BYTES
 
 
 async def test_a_dripping_reply_meets_the_time_limit_and_is_hung_up_on(run, call, site):

@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, Self
+from urllib.parse import unquote, urlsplit
 
 from toolbelt.errors import ToolError
 
 if TYPE_CHECKING:
+    from toolbelt.egress.fetch import Response
     from toolbelt.tools.call import Call
 
 MAX_DOCUMENT_BYTES = 200 << 20
@@ -31,6 +33,11 @@ class Document:
     """The encoding that a server declared."""
     base_url: str | None = None
     """What relative links are resolved against."""
+
+    @classmethod
+    def fetched(cls, reply: "Response", url: str, charset: str | None = None) -> Self:
+        name = unquote(urlsplit(url).path.rpartition("/")[2])
+        return cls(reply.chunks(), name or None, reply.content_type or None, charset or reply.charset, url)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from contextlib import aclosing, suppress
 from pathlib import PurePosixPath
 from typing import Literal, Self
-from urllib.parse import unquote, urlsplit
 
 import webencodings
 from pydantic import BaseModel, Field, field_validator, model_validator
@@ -182,10 +181,7 @@ class UrlToMarkdown(Tool[UrlArguments, Page]):
                 message = f"The server answered HTTP {reply.status}, so there is no document to convert"
                 raise ToolError("http_error", message, details={"status": reply.status})
             url = reply.url or arguments.url
-            name = unquote(urlsplit(url).path.rpartition("/")[2]) or None
-            document = Document(
-                reply.chunks(), name, reply.content_type, arguments.encoding or reply.charset, url
-            )
+            document = Document.fetched(reply, url, arguments.encoding)
             return await convert_page(
                 call, document, arguments.options, address=url, key=key, offset=arguments.offset
             )

@@ -3,12 +3,11 @@
 from contextlib import aclosing
 from functools import cached_property
 from typing import Annotated
-from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from toolbelt.convert.converter import Conversion, Document, Options
-from toolbelt.egress.fetch import MAX_DOWNLOAD_BYTES, Request, Response
+from toolbelt.convert.converter import MAX_DOCUMENT_BYTES, Conversion, Document, Options
+from toolbelt.egress.fetch import Request, Response
 from toolbelt.egress.hosts import WebUrl, host_of
 from toolbelt.errors import InvalidArguments, ToolError
 from toolbelt.tools.call import Call
@@ -99,7 +98,7 @@ class FetchPage(Tool[FetchArguments, Fetched]):
 
     async def run(self, arguments: FetchArguments, call: Call) -> Fetched:
         accept = {"Accept": "text/html, application/xhtml+xml, */*;q=0.8"}
-        request = Request(arguments.url, headers=accept, max_bytes=MAX_DOWNLOAD_BYTES, stream=True)
+        request = Request(arguments.url, headers=accept, max_bytes=MAX_DOCUMENT_BYTES, stream=True)
         async with aclosing(await call.backends.fetch(call, request)) as reply:
             url = reply.url or arguments.url
             page = await _read(call, reply, url)
@@ -126,10 +125,10 @@ class FetchPage(Tool[FetchArguments, Fetched]):
 
 
 async def _read(call: Call, reply: Response, url: str) -> Conversion:
-    name = unquote(urlsplit(url).path.rpartition("/")[2])
-    document = Document(reply.chunks(), name or None, reply.content_type or None, reply.charset, url)
     try:
-        return await call.backends.converter.convert(call, document, Options(readable=True))
+        return await call.backends.converter.convert(
+            call, Document.fetched(reply, url), Options(readable=True)
+        )
     except ToolError as error:
         if error.code != "document_empty":
             raise
