@@ -96,7 +96,6 @@ class RuleSet:
         self._rules = [_Compiled(rule, source) for rule in rules]
         self._covering = lru_cache(maxsize=256)(self._find_covering)
         self.judges_paths = any(rule.file_path for rule in rules)
-        self.judges_hosts = any(rule.network_host for rule in rules)
         refused = (rule.network_host for rule in rules if rule.network_host and rule.action != "allow")
         hosts = {patterns.normal_host(host) for host in refused if not set(host) & set("*?/")}
         self.refused_names = {host for host in hosts if not address_of(host)}

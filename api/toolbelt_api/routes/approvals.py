@@ -11,6 +11,7 @@ from toolbelt.store import approvals
 from toolbelt.store.approvals import Approval, State
 from toolbelt.store.executions import Status
 from toolbelt_api.auth import Approver
+from toolbelt_api.resources import Page
 from toolbelt_api.state import Gated, Installed
 
 router = APIRouter(prefix="/beta/approvals", tags=["Approvals"])
@@ -60,11 +61,6 @@ class ApprovalView(BaseModel):
     reason: str | None
 
 
-class ApprovalPage(BaseModel):
-    data: list[ApprovalView]
-    next_cursor: str | None
-
-
 class Decided(BaseModel):
     approval_id: str
     status: State
@@ -83,14 +79,14 @@ async def list_approvals(
     status: State | None = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,9}$")] = None,
-) -> ApprovalPage:
+) -> Page[ApprovalView]:
     """The organisation's approvals, newest first."""
     before = int(cursor) if cursor else None
     found = await installation.database.read(
         approvals.page, caller.organization_id, status, before, limit + 1
     )
     next_cursor = str(found[limit - 1].row.seq) if len(found) > limit else None
-    return ApprovalPage(data=[_view(approval) for approval in found[:limit]], next_cursor=next_cursor)
+    return Page(data=[_view(approval) for approval in found[:limit]], next_cursor=next_cursor)
 
 
 @router.get("/{approval_id}")

@@ -11,6 +11,7 @@ from toolbelt.store import audit_trail
 from toolbelt.store.audit_trail import Filter, Position
 from toolbelt.store.executions import Status
 from toolbelt_api.auth import Admin
+from toolbelt_api.resources import Page
 from toolbelt_api.state import Installed
 
 router = APIRouter(prefix="/admin/audit", tags=["Audit"])
@@ -45,15 +46,10 @@ class AuditEntry(BaseModel):
     details: dict[str, Any]
 
 
-class AuditPage(BaseModel):
-    data: list[AuditEntry]
-    next_cursor: str | None
-
-
 @router.get("")
 async def read_audit_trail(
     caller: Admin, installation: Installed, query: Annotated[AuditQuery, Query()]
-) -> AuditPage:
+) -> Page[AuditEntry]:
     """Calls, decisions and changes to keys, policy and registry, newest first."""
     equal = query.model_dump(mode="json", exclude={"since", "until", "limit", "cursor"})
     only = Filter(**equal, since=_seconds(query.since), until=_seconds(query.until))
@@ -62,7 +58,7 @@ async def read_audit_trail(
         audit_trail.page, caller.organization_id, only, after, query.limit
     )
     data = [AuditEntry.model_validate(entry) for entry in entries]
-    return AuditPage(data=data, next_cursor=f"{end.event}-{end.call}" if end else None)
+    return Page(data=data, next_cursor=f"{end.event}-{end.call}" if end else None)
 
 
 def _seconds(time: datetime | None) -> float | None:

@@ -19,7 +19,8 @@ from toolbelt.store import registry_tools
 from toolbelt.store.executions import Execution
 from toolbelt.store.registry_tools import Definition, ToolRow
 from toolbelt_api.auth import Admin, Agent
-from toolbelt_api.replies import ApprovalRequired, held_back, json_response
+from toolbelt_api.outcomes import ASKED
+from toolbelt_api.replies import held_back, json_response
 from toolbelt_api.resources import IdempotencyKey, Page, Paged, created, resource_router
 from toolbelt_api.state import Installed, gateway_of, installation_of
 
@@ -112,10 +113,7 @@ async def delete_tool(project_id: str, tool_id: str, caller: Admin, installation
     await installation.database.run(registry_tools.delete, caller, project_id, tool_id)
 
 
-@root_router.post(
-    "/{tool_id}/call",
-    responses={202: {"model": ApprovalRequired, "description": "Policy asks for approval"}},
-)
+@root_router.post("/{tool_id}/call", responses=ASKED)
 async def call_tool(
     project_id: str, tool_id: str, body: ToolCall, caller: Agent, request: Request, key: IdempotencyKey = None
 ) -> Response:
