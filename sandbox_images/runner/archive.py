@@ -21,7 +21,7 @@ from typing import BinaryIO
 CHUNK_BYTES = 1024**2
 CLOCK_TICK_SECONDS = 0.02
 DRAFT = ".toolbelt-draft-"
-"""As in `files_paths`, which this program runs without."""
+"""As in `files.paths`, which this program runs without."""
 
 _VANISHED = (FileNotFoundError, NotADirectoryError)
 _KINDS = {

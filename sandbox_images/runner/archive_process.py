@@ -5,9 +5,8 @@ import sys
 from contextlib import ExitStack, suppress
 from io import FileIO
 
-from . import processes
+from . import WORKSPACE, processes
 from .channel import Failure, Stream
-from .files_paths import WORKSPACE
 from .frames import PIECE_BYTES
 
 _PROGRAM = [sys.executable, "-I", "-S", os.path.join(os.path.dirname(__file__), "archive.py")]

@@ -7,10 +7,9 @@ lost enough for a limit to have been passed.
 import contextlib
 import os
 
-from . import tags
+from . import WORKSPACE, tags
 from .channel import Failure
 
-WORKSPACE = "/workspace"
 SLACK_BYTES = 1 << 20
 FIRST_MEASURE_BYTES = 64 << 20
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sandbox_images.runner import editor, editor_history
 from sandbox_images.runner.channel import Failure
-from sandbox_images.runner.editor_text import replacement
+from sandbox_images.runner.files import editor, history
+from sandbox_images.runner.files.splices import replacement
 from tests.files.folders import names_in
 from toolbelt.belt import NativeToolBelt, ToolFailed, ToolRegistry
 
@@ -198,14 +198,14 @@ def test_undo_never_discards_a_change_made_by_something_else(edit, root):
 
 def test_the_history_keeps_only_the_newest_edits_of_the_newest_files(edit, root, monkeypatch):
     (root / "f").write_text("0")
-    for number in range(editor_history.MAX_EDITS + 1):
+    for number in range(history.MAX_EDITS + 1):
         edit("str_replace", old_str=str(number), new_str=str(number + 1))
-    for _ in range(editor_history.MAX_EDITS):
+    for _ in range(history.MAX_EDITS):
         edit("undo")
     with pytest.raises(ToolFailed, match="no edit to undo"):
         edit("undo")
     assert (root / "f").read_text() == "1"
-    monkeypatch.setattr(editor_history, "MAX_FILES", 10)
+    monkeypatch.setattr(history, "MAX_FILES", 10)
     for number in range(25):
         edit("create", str(number), file_text="")
     assert len(names_in(root / ".toolbelt/undo")) <= 10

@@ -7,8 +7,8 @@ import pytest
 
 from sandbox_images.runner import files
 from sandbox_images.runner.channel import Failure
-from sandbox_images.runner.files_listing import MAX_ENTRIES
-from sandbox_images.runner.files_paths import Target
+from sandbox_images.runner.files.listing import MAX_ENTRIES
+from sandbox_images.runner.files.paths import Target
 from toolbelt.tools.native.files import MAX_READ_BYTES
 
 

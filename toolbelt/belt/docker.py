@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING
 
-from sandbox_images.runner.files_paths import DRAFT
+from sandbox_images.runner.files.paths import DRAFT
 from toolbelt.convert.converter import Collect, Conversion, Converter, Document, Options, whole
 from toolbelt.errors import SetupError
 from toolbelt.files.sandboxed import SandboxFiles

@@ -1,4 +1,4 @@
-"""`Files`, less the way that a request reaches the code in `sandbox_images/runner/files.py`."""
+"""`Files`, less the way that a request reaches the code in `sandbox_images/runner/files`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable

@@ -19,4 +19,4 @@ class Files(Protocol):
         """Replace the file with all of `data` or leave it alone, making its folders. Returns the size."""
 
     async def perform(self, call: Call, operation: str, path: str, **parameters: Any) -> Any:
-        """Run one of the operations in `sandbox_images/runner/files.py`, and return its JSON."""
+        """Run one of the operations in `sandbox_images/runner/files`, and return its JSON."""

@@ -1,4 +1,4 @@
-"""`str_replace_editor`. The editing itself is in `sandbox_images/runner/editor.py`."""
+"""`str_replace_editor`. The editing itself is in `sandbox_images/runner/files/editor.py`."""
 
 from typing import Annotated, Any, Literal, Self
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from hashlib import blake2b
 from typing import NamedTuple
 
-from .files_paths import HISTORY, STATE, Target
+from .paths import HISTORY, STATE, Target
 
 MAX_EDITS = 100
 MAX_BYTES = 1024**2

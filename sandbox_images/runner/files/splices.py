@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 from operator import eq
 from typing import NamedTuple
 
-from .channel import Failure
+from ..channel import Failure
 
 MAX_VIEW_CHARACTERS = 30_000
 MAX_NAMED_MATCHES = 20

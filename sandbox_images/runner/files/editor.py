@@ -8,11 +8,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from .channel import Failure
-from .editor_history import Edit, History, fingerprint
-from .editor_text import Splice, count_lines, insertion, line_of, numbered, replacement
-from .files_listing import entries
-from .files_paths import Target
+from ..channel import Failure
+from .history import Edit, History, fingerprint
+from .listing import entries
+from .paths import Target
+from .splices import Splice, count_lines, insertion, line_of, numbered, replacement
 
 MAX_FILE_BYTES = 32 * 1024**2
 MAX_TREE_ENTRIES = 1000

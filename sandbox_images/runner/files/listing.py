@@ -6,8 +6,8 @@ import stat
 from contextlib import suppress
 from typing import Any
 
-from .channel import Failure
-from .files_paths import DRAFT, STATE, Target, printable
+from ..channel import Failure
+from .paths import DRAFT, STATE, Target, printable
 
 MAX_ENTRIES = 10_000
 

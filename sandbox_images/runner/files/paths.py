@@ -13,10 +13,9 @@ from contextlib import contextmanager, suppress
 from io import BufferedReader
 from typing import Any
 
-from . import disk
-from .channel import Failure
+from .. import WORKSPACE, disk
+from ..channel import Failure
 
-WORKSPACE = "/workspace"
 STATE = ".toolbelt"
 """Toolbelt's own folder in a workspace. Listings leave it out."""
 HISTORY = f"{STATE}/undo"

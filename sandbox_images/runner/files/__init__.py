@@ -7,10 +7,11 @@ import os
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
-from .channel import Stream
+from .. import WORKSPACE
+from ..channel import Stream
 from .editor import edit
-from .files_listing import entries
-from .files_paths import WORKSPACE, Target, explained, printable
+from .listing import entries
+from .paths import Target, explained, printable
 
 CHUNK_BYTES = 1024**2
 
