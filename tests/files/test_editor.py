@@ -75,7 +75,7 @@ def test_inserted_lines_follow_the_style_of_the_file(edit, root, before, line, t
     assert (root / "f").read_bytes() == after
 
 
-@settings(derandomize=True, max_examples=400, deadline=None)
+@settings(max_examples=400)
 @given(st.text("ab\né", max_size=12), st.text("ab\né", min_size=1, max_size=4), st.text("ab\né", max_size=4))
 def test_a_replacement_means_the_same_whatever_the_line_ending(text, old, new):
     text += "\n"

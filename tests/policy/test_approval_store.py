@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from tests.web.sites import Answer
 from toolbelt.errors import Conflict, OverCap
 from toolbelt.identity import Caller, Role
 from toolbelt.policy import webhook
@@ -71,11 +72,11 @@ async def test_pending_approvals_are_capped(installation, monkeypatch):
 async def test_a_failing_webhook_is_given_up_after_its_last_retry(installation, site, monkeypatch):
     monkeypatch.setenv("TOOLBELT_TRUSTED_HOSTS", "127.0.0.1")
     monkeypatch.setattr(webhook, "RETRY_SECONDS", (0, 0))
-    site.requests.clear()
-    site.replies["/down"] = lambda: (503, {}, {})
+    site.seen.clear()
+    site.routes["/down"] = Answer(status=503)
     encrypted = installation.cipher.encrypt(json.dumps({"url": f"{site.url}/down", "secret": "whsec_YWJj"}))
     await installation.database.run(stored.put, ADMIN, [], encrypted, None)
     await ask(Policies(installation))
     for _ in range(5):
         await webhook.deliver_due(installation)
-    assert len(site.seen("/down")) == 3
+    assert len(site.seen_at("/down")) == 3

@@ -7,6 +7,7 @@ import standardwebhooks
 
 from tests.policy.steps import approval, approved, ask, decide, set_rules
 from tests.stack import eventually
+from tests.web.sites import Answer
 from toolbelt.store.approvals import LISTED_ARGUMENT_CHARACTERS
 
 ASK_ALL = {"action": "ask"}
@@ -163,12 +164,12 @@ def test_a_registered_tool_runs_as_it_was_shown_or_not_at_all(trusted_user, site
         assert user.delete(f"{tools}/{tool_id}").is_success
     ran = change == "nothing"
     assert approved(user, asked)["error_code"] == (None if ran else "stale_approval")
-    assert (len(site.seen(f"/{change}")), site.seen("/other")) == (int(ran), [])
+    assert (len(site.seen_at(f"/{change}")), site.seen_at("/other")) == (int(ran), [])
 
 
 def test_the_webhook_is_signed_retried_and_safe_to_show(service, trusted_user, site):
     statuses = iter([500, 204])
-    site.replies["/hook"] = lambda: (next(statuses), {}, {})
+    site.routes["/hook"] = lambda _: Answer(status=next(statuses))
     webhook = {"url": f"{site.url}/hook"}
     set_rules(trusted_user, approval_webhook=webhook | {"secret": SECRET})
     assert trusted_user.get("/api/v1/policy").json() == {"rules": [], "approval_webhook": webhook}
@@ -183,12 +184,13 @@ def test_the_webhook_is_signed_retried_and_safe_to_show(service, trusted_user, s
     asked = ask(
         service.user("agent", trusted_user.organization_id, "<!channel>"), "echo", {"a": "hidden-value"}
     )
-    eventually(lambda: len(site.seen("/hook")) == 2)
-    for headers, body in site.seen("/hook"):
+    eventually(lambda: len(site.seen_at("/hook")) == 2)
+    for seen in site.seen_at("/hook"):
+        headers, body = {name.lower(): value for name, value in seen.headers.items()}, seen.body
         event = standardwebhooks.Webhook(SECRET).verify(body, headers)
         assert event["data"]["approval_id"] == headers["webhook-id"] == asked["approval_id"]
         assert event["text"].endswith(f"/console#/approvals/{asked['approval_id']}")
         assert "<" not in event["text"]
         assert b"hidden-value" not in body
     eventually(lambda: blocked["approval_id"] in service.log())
-    assert site.seen("/blocked") == []
+    assert site.seen_at("/blocked") == []

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.policy.steps import DENIED, approved, ask, set_rules, verdict
+from tests.web.sites import redirect
 
 DOCS = (Path(__file__).parents[2] / "docs/policy.md").read_text()
 
@@ -104,26 +105,26 @@ def test_an_approved_path_that_became_a_link_is_not_followed(user):
 
 
 def test_a_redirect_to_a_refused_host_sends_it_no_request(trusted_user, site):
-    site.replies["/away"] = lambda: (302, {"location": f"http://localhost:{site.server_port}/there"}, {})
+    site.routes["/away"] = redirect(f"http://localhost:{site.server_port}/there")
     for action in ("deny", "ask"):
         set_rules(
             trusted_user, {"networkHost": "localhost", "action": action}, {"tool": "x", "action": "deny"}
         )
         assert trusted_user.execute("http.get", {"url": f"{site.url}/away"}).json() == DENIED
-    assert site.seen("/there") == []
+    assert site.seen_at("/there") == []
 
 
 def test_an_approval_covers_the_host_that_it_showed_and_no_other(trusted_user, site):
-    site.replies["/hop"] = lambda: (302, {"location": f"http://localhost:{site.server_port}/end"}, {})
+    site.routes["/hop"] = redirect(f"http://localhost:{site.server_port}/end")
     set_rules(trusted_user, {"networkHost": "*", "action": "ask"})
     assert (
         approved(trusted_user, ask(trusted_user, "http.get", {"url": f"{site.url}/hop"}))["status"]
         == "denied"
     )
-    assert (len(site.seen("/hop")), len(site.seen("/end"))) == (1, 0)
+    assert (len(site.seen_at("/hop")), len(site.seen_at("/end"))) == (1, 0)
     set_rules(trusted_user, {"tool": "http.get", "action": "ask"})
     assert approved(trusted_user, ask(trusted_user, "http.get", {"url": f"{site.url}/hop"}))["success"]
-    assert len(site.seen("/end")) == 1
+    assert len(site.seen_at("/end")) == 1
 
 
 def test_the_read_only_example_holds(user):
@@ -166,7 +167,7 @@ def test_the_host_allowlist_example_holds_for_tools_and_for_a_running_sandbox(tr
     assert verdict(user, "web_fetch", url="https://api.example.com@other.example/") == "deny"
     assert user.execute("http.get", {"url": url}).status_code == 403
     assert user.result("bash", command=curl)["stdout"] == "403"
-    assert len(site.seen("/listed")) == 1
+    assert len(site.seen_at("/listed")) == 1
     set_rules(user, {"networkHost": "localhost", "action": "allow"}, {"networkHost": "*", "action": "deny"})
     assert user.result("bash", command=curl)["stdout"] == "200"
 

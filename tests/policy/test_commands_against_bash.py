@@ -75,7 +75,7 @@ def allowed(code):
     return "allow" in (DENYLIST.judge(subject).action, ALLOWLIST.judge(subject).action)
 
 
-@settings(max_examples=600, derandomize=True, deadline=None, database=None)
+@settings(max_examples=600)
 @given(code=st.builds(disturb, well_formed, edits))
 def test_code_that_is_allowed_never_runs_the_forbidden_program(tmp_path_factory, code):
     assert not (allowed(code) and runs_bad(code, tmp_path_factory.getbasetemp()))

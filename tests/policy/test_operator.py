@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.policy.steps import approval, ask, decide, set_rules, verdict
 from tests.stack import Stack, User, eventually, free_port, stop
+from tests.web.sites import Answer
 from toolbelt.errors import SetupError
 from toolbelt.identity import Caller, Role
 from toolbelt.store import approvals
@@ -24,7 +25,7 @@ def publish(site, *names):
     public = [
         jwt.algorithms.ECAlgorithm.to_jwk(KEYS[name].public_key(), True) | {"kid": name} for name in names
     ]
-    site.replies["/jwks"] = lambda: (200, {}, {"keys": public})
+    site.routes["/jwks"] = Answer({"keys": public})
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +115,7 @@ def test_the_stricter_of_the_operator_and_the_organisation_wins(stack, site, pol
     policy_file.write_text(json.dumps({"rules": [{"action": "ask"}], "approval_webhook": webhook}))
     assert verdict(user, "time.now") == "deny"
     assert approval(user, ask(user, "echo"))["rule"] == {"action": "ask", "source": "operator"}
-    eventually(lambda: site.seen("/operator"))
+    eventually(lambda: site.seen_at("/operator"))
 
 
 def test_an_invalid_file_stops_calls_and_new_processes(stack, policy_file):
@@ -183,11 +184,11 @@ def test_a_faulty_jwt_is_refused(stack, changes):
 def test_the_providers_keys_are_cached_and_follow_a_rotation(stack, site):
     first, second = (token(KEYS[name], "ES256", name) for name in ("first", "second"))
     assert status(stack, first) == 200
-    fetches = len(site.seen("/jwks"))
-    assert (status(stack, first), len(site.seen("/jwks"))) == (200, fetches)
+    fetches = len(site.seen_at("/jwks"))
+    assert (status(stack, first), len(site.seen_at("/jwks"))) == (200, fetches)
     publish(site, "second")
     assert (status(stack, second), status(stack, first)) == (200, 401)
-    site.replies["/jwks"] = lambda: (500, {}, {})
+    site.routes["/jwks"] = Answer(status=500)
     assert (status(stack, first), status(stack, second)) == (401, 200)
 
 

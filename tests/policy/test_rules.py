@@ -110,7 +110,7 @@ def some_of(values):
     return st.lists(st.sampled_from(values), max_size=2).map(tuple)
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=300)
 @given(
     st.lists(rules, max_size=8),
     st.sampled_from(TOOLS),

@@ -5,14 +5,14 @@ import io
 import json
 import tarfile
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.web.sites import Answer, Site
 
 
-class Registries(ThreadingHTTPServer):
+class Registries(Site):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests = []
+        super().__init__()
+        self.otherwise = self._serve_file
         self.files = {"/cargo/index/config.json": json.dumps({"dl": f"{self.url}/cargo/files"}).encode()}
 
     def environment(self, home):
@@ -64,24 +64,10 @@ class Registries(ThreadingHTTPServer):
         entry["cksum"] = hashlib.sha256(crate).hexdigest()
         self.files[f"/cargo/index/{name[:2]}/{name[2:4]}/{name}"] = json.dumps(entry).encode()
 
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests.append(self.path)
-        body = self.server.files.get(self.path)
-        self.send_response(200 if body else 404)
-        self.send_header(
-            "Content-Type", "text/html" if self.path.startswith("/simple") else "application/json"
-        )
-        self.send_header("Content-Length", str(len(body or b"")))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body or b"")
-
-    do_HEAD = do_GET
-
-    def log_message(self, *_):
-        pass
+    def _serve_file(self, seen):
+        body = self.files.get(seen.target, b"")
+        kind = "text/html" if seen.target.startswith("/simple") else "application/json"
+        return Answer(body, 200 if body else 404, {"Content-Type": kind})
 
 
 def _tarball(members):

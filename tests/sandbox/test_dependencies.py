@@ -1,5 +1,3 @@
-import threading
-
 import pytest
 
 from tests.sandbox.driver import CODE, Driver
@@ -13,9 +11,7 @@ from toolbelt.tools.call import Gate
 @pytest.fixture(scope="module")
 def registries():
     with Registries() as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +41,9 @@ async def test_python_packages_follow_the_version_asked_for(online, registries):
 
 
 async def test_a_preinstalled_package_needs_no_index(online, registries):
-    registries.requests.clear()
+    registries.seen.clear()
     assert (await online.python("pass", dependencies=["pandas", "NumPy"])).success
-    assert registries.requests == []
+    assert registries.seen == []
 
 
 async def test_pip_works_in_bash_and_its_removals_are_noticed(online, registries):
@@ -81,9 +77,9 @@ async def test_a_repeat_runs_no_installer_even_in_a_new_container(online, regist
     registries.wheel("eta", "1.0")
     await online.python("pass", dependencies=["eta>=1"])
     await (await online.workspace.sandbox()).close()
-    registries.requests.clear()
+    registries.seen.clear()
     assert (await online.python("import eta", dependencies=["eta>=1"])).success
-    assert registries.requests == []
+    assert registries.seen == []
 
 
 async def test_a_failure_shows_the_installers_reason_and_runs_nothing(online):

@@ -41,13 +41,16 @@ class Site(ThreadingHTTPServer):
 
     def __init__(self, name=None, address="127.0.0.1", port=0, ca=None):
         super().__init__((address, port), _Handler)
-        self.routes, self.seen = {}, []
+        self.routes, self.seen, self.otherwise = {}, [], Answer("missing", 404)
         self.url = f"{'https' if ca else 'http'}://{name or address}:{self.server_port}"
         if ca:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             ca.issue_cert(name or address).configure_cert(context)
             self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def seen_at(self, target):
+        return [seen for seen in self.seen if seen.target == target]
 
     def __exit__(self, *_):
         self.shutdown()
@@ -70,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
                 break
         seen = Seen(self.command, self.path, self.headers, body, self.client_address[1])
         self.server.seen.append(seen)
-        answer = self.server.routes.get(self.path.partition("?")[0], Answer("missing", 404))
+        answer = self.server.routes.get(self.path.partition("?")[0], self.server.otherwise)
         answer = answer(seen) if callable(answer) else answer
         self.close_connection = answer is None or answer.hang_up
         if answer is None:

@@ -43,7 +43,7 @@ async def test_public_addresses_pass(host):
     assert await allows(host)
 
 
-@settings(derandomize=True, max_examples=200)
+@settings(max_examples=200)
 @given(st.ip_addresses(v=4))
 def test_an_address_is_judged_the_same_in_every_spelling(address):
     number = int(address)
@@ -100,7 +100,7 @@ async def test_policy_sees_the_name_before_any_look_up_and_then_its_addresses():
         await guard.admit("acme", Denying("8.8.8.8"), "mixed.test", 80)
 
 
-@settings(derandomize=True, max_examples=300)
+@settings(max_examples=300)
 @given(st.sampled_from(["", "http://", "https://u:p@"]), st.text("ax1n-.:@[]/\\%#? ü\0", max_size=12))
 def test_any_url_gives_an_ascii_host_or_a_clear_error(start, rest):
     try:

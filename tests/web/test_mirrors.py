@@ -87,7 +87,7 @@ async def test_a_default_index_at_a_private_address_is_open_to_sandboxes_only(ho
             await guard.admit("acme", Gate(), "pypi.org", port, also)
 
 
-@settings(derandomize=True, max_examples=100)
+@settings(max_examples=100)
 @given(st.lists(st.sampled_from([b"abc", b"a", b"b", b"c", b"ab", b"bc", b"-", b""])))
 def test_a_secret_is_masked_wherever_the_chunks_fall(pieces):
     async def chunks():
