@@ -149,3 +149,10 @@ def test_an_index_built_on_another_equals_a_new_one_and_leaves_the_other_alone(v
     for index in indexes:
         fresh = Index(index.tools.values())
         assert [index.matches(word) for word in WORDS] == [fresh.matches(word) for word in WORDS]
+
+
+def test_a_tool_is_found_by_the_arguments_that_a_model_sees(project):
+    schema = {"properties": {"quantity": {"type": "number"}, "currency": {"type": "string"}}}
+    project.http(path="/{warehouse}", parameters=schema, preset_parameters={"currency": "EUR"})
+    found = [project.found(word) for word in ("quantity", "warehouse", "currency")]
+    assert found == [["probe"], ["probe"], []]

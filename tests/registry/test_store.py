@@ -50,6 +50,12 @@ async def test_a_project_from_its_first_tool_to_its_last(installation, monkeypat
         await database.run(registry_scripts.create, ADMIN, draft("second"))
 
     agent = await database.run(registry_agents.create, ADMIN, project_id, "a", [second.id, second.id])
+    monkeypatch.setattr(registry_agents, "MAX_AGENTS", 1)
+    with pytest.raises(BadRequest, match="limit is 1 agents"):
+        await database.run(registry_agents.create, ADMIN, project_id, "b", [])
+    monkeypatch.setattr(registry_projects, "MAX_PROJECTS", 1)
+    with pytest.raises(BadRequest, match="limit is 1 projects"):
+        await database.run(registry_projects.create, ADMIN, "another")
     with pytest.raises(Conflict):
         await database.run(tools.delete, ADMIN, project_id, second.id)
     await database.run(registry_agents.delete, ADMIN, project_id, agent.row.id)

@@ -13,6 +13,8 @@ from toolbelt.store import audit, registry_projects
 from toolbelt.store.prepared import Prepared
 from toolbelt.store.registry_projects import Entry, ProjectRow
 
+MAX_AGENTS = 10_000
+
 
 class AgentRow(Entry, table=True):
     __tablename__ = "agents"
@@ -39,6 +41,7 @@ _TOOL_IDS = Prepared("SELECT id FROM registered_tools WHERE project_id = :projec
 
 def create(session: Session, caller: Caller, project_id: str, name: str, tool_ids: list[str]) -> Agent:
     registry_projects.begin_change(session, caller, project_id)
+    registry_projects.check_room(session, AgentRow, MAX_AGENTS, "agents in a project", project_id=project_id)
     row = AgentRow(id=new_id("agent"), name=name, project_id=project_id)
     session.add(row)
     _bind(session, row, tool_ids)

@@ -12,6 +12,8 @@ from toolbelt.identity import Caller
 from toolbelt.registry.names import is_id, new_id
 from toolbelt.store import audit, organizations
 
+MAX_PROJECTS = 10_000
+
 
 class Entry(SQLModel):
     id: str = Field(primary_key=True)
@@ -32,6 +34,7 @@ E = TypeVar("E", bound=Entry)
 def create(session: Session, caller: Caller, name: str) -> ProjectRow:
     if caller.project_id:
         raise BadRequest("This key is bound to one project, so it cannot create another")
+    check_room(session, ProjectRow, MAX_PROJECTS, "projects", organization_id=caller.organization_id)
     row = ProjectRow(id=new_id("proj"), name=name, organization_id=caller.organization_id)
     session.add(row)
     audit.record(session, caller, "project.create", row.id, {"name": name})
