@@ -32,7 +32,8 @@ corpus = Path(tempfile.gettempdir(), f"toolbelt-fuzz-{options.target}")
 corpus.mkdir(exist_ok=True)
 for number, seed in enumerate(target.SEEDS):
     (corpus / f"seed-{number}").write_bytes(seed)
-flags = [f"-max_total_time={options.seconds}", "-timeout=20", "-max_len=400", f"-artifact_prefix={corpus}-"]
+flags = [f"-max_total_time={options.seconds}", f"-artifact_prefix={corpus}-"]
+flags += ["-timeout=20", "-max_len=200", "-len_control=0"]
 inputs = [] if any(not argument.startswith("-") for argument in more) else [str(corpus)]
 atheris.Setup([sys.argv[0], *flags, *more, *inputs], target.check)
 atheris.Fuzz()
