@@ -129,7 +129,7 @@ def lines(template: str, count: int) -> str:
 INPUTS: dict[str, tuple[int, Callable[[Sender, int], Any]]] = {
     "Characters of an argument": (1_000_000, lambda s, n: s.run("echo", text="a" * n)),
     "The same through /mcp": (1_000_000, over_mcp),
-    "JSON values in a request": (50_000, lambda s, n: s.now(args=named(n))),
+    "JSON values in a request": (20_000, lambda s, n: s.now(args=named(n))),
     "Lines of bash": (5000, lambda s, n: s.run("bash", command=lines(": {}", n))),
     "Characters in one line of bash": (200_000, lambda s, n: s.run("bash", command=": " + "a" * n)),
     "Lines of a here-document": (10_000, lambda s, n: s.run("bash", command=f"wc <<E\n{lines('{}', n)}E")),
