@@ -9,7 +9,7 @@ from tests.registry.upstream import ACTIONS, LONG_ACTION, Upstream
 from tests.stack import eventually, free_port
 from toolbelt.egress.fetch import MAX_BODY_BYTES
 from toolbelt.errors import ToolError
-from toolbelt.registry import mcp_session
+from toolbelt.registry.mcp import session as mcp_session
 
 TRANSPORTS = ["/mcp", "/old/mcp", "/sse"]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from toolbelt.errors import BadRequest, NotFound, ToolError
-from toolbelt.registry.mcp_listings import Offer, mcp_listings
-from toolbelt.registry.mcp_tool import McpAction, McpServer
+from toolbelt.registry.mcp.listings import Offer, mcp_listings
+from toolbelt.registry.mcp.tool import McpAction, McpServer
 from toolbelt.registry.stored_tool import StoredTool
 from toolbelt.registry.toolset import View
 from toolbelt.registry.views import Views

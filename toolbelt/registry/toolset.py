@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from toolbelt.registry.mcp_tool import McpAction, McpServer
+from toolbelt.registry.mcp.tool import McpAction, McpServer
 from toolbelt.registry.names import is_reserved
 from toolbelt.registry.stored_tool import Json, StoredTool
 from toolbelt.tools.deferred import Index

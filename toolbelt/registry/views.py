@@ -8,7 +8,7 @@ from sqlmodel import Session
 
 from toolbelt.errors import NotFound
 from toolbelt.registry.http_tool import HttpTool
-from toolbelt.registry.mcp_tool import McpServer
+from toolbelt.registry.mcp.tool import McpServer
 from toolbelt.registry.recent import Recent
 from toolbelt.registry.script_tool import ScriptTool
 from toolbelt.registry.stored_tool import StoredTool

@@ -24,8 +24,8 @@ def mcp(
     import asyncio
 
     from toolbelt.client.server import find_server
-    from toolbelt.registry.bridge import bridge
     from toolbelt.registry.headers import CONTEXT_PREFIX
+    from toolbelt.registry.mcp.bridge import bridge
 
     url, key = find_server(url, local_key="agent")
     headers = {"authorization": f"Bearer {key}"} | ({"x-allternit-user-id": user} if user else {})

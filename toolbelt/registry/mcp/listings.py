@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from toolbelt.errors import ToolbeltError
 from toolbelt.policy.service import policies
-from toolbelt.registry.mcp_sessions import Server, mcp_sessions
-from toolbelt.registry.mcp_tool import McpAction, McpServer
+from toolbelt.registry.mcp.sessions import Server, mcp_sessions
+from toolbelt.registry.mcp.tool import McpAction, McpServer
 from toolbelt.registry.recent import Recent
 from toolbelt.registry.stored_tool import Json
 from toolbelt.registry.toolset import View

@@ -17,7 +17,7 @@ from toolbelt.web.service import fetch
 
 if TYPE_CHECKING:
     from toolbelt.installation import Installation
-    from toolbelt.registry.mcp_session import McpSession
+    from toolbelt.registry.mcp.session import McpSession
 
 T = TypeVar("T")
 IDLE_SECONDS = 120
@@ -49,8 +49,8 @@ class McpSessions:
         self, server: Server, user_id: str | None, gate: Gate, work: Callable[["McpSession"], Awaitable[T]]
     ) -> T:
         if not self._idle:
-            await asyncio.to_thread(importlib.import_module, "toolbelt.registry.mcp_session")
-        from toolbelt.registry.mcp_session import McpSession, SessionLost
+            await asyncio.to_thread(importlib.import_module, "toolbelt.registry.mcp.session")
+        from toolbelt.registry.mcp.session import McpSession, SessionLost
 
         key = (server.key, user_id)
         for session in (self._idle.take(key, lambda each: each.is_open), None):

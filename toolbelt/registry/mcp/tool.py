@@ -7,7 +7,7 @@ from typing import Any
 from toolbelt.egress.hosts import host_of
 from toolbelt.errors import InvalidArguments, ToolError
 from toolbelt.registry.headers import credentials
-from toolbelt.registry.mcp_sessions import Server, mcp_sessions
+from toolbelt.registry.mcp.sessions import Server, mcp_sessions
 from toolbelt.registry.stored_tool import Json, StoredTool
 from toolbelt.registry.upstream import upstream_error
 from toolbelt.tools.call import Call
