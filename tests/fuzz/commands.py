@@ -10,9 +10,9 @@ from functools import cache
 
 from tests.policy.test_commands_against_bash import ALLOWLIST, DENYLIST, FORMS, PRELUDE
 from tests.sandbox.driver import Driver
-from toolbelt.policy import shell  # noqa: F401  It is imported late, and would go without coverage.
-from toolbelt.policy.commands import CommandPattern
 from toolbelt.policy.engine import Subject
+from toolbelt.policy.shell import reader  # noqa: F401  It is imported late, and would go without coverage.
+from toolbelt.policy.shell.commands import CommandPattern
 from toolbelt.sandbox import engine
 from toolbelt.sandbox.containers import Containers
 from toolbelt.sandbox.workspace import Workspace

@@ -1,8 +1,8 @@
 import pytest
 
-from toolbelt.policy import shell
 from toolbelt.policy.engine import RuleSet, Subject
 from toolbelt.policy.rules import parse_policy
+from toolbelt.policy.shell import reader
 
 
 def judge(rules, code):
@@ -214,16 +214,16 @@ def test_an_open_quote_that_ends_in_a_wide_character_is_asked_about():
 
 
 def test_wrappers_are_followed_to_their_limit():
-    assert judge(denying("rm *"), "env " * shell.MAX_WRAPPERS + "rm x") == "deny"
-    assert judge(denying("rm *"), "env " * (shell.MAX_WRAPPERS + 1) + "ls") == "ask"
+    assert judge(denying("rm *"), "env " * reader.MAX_WRAPPERS + "rm x") == "deny"
+    assert judge(denying("rm *"), "env " * (reader.MAX_WRAPPERS + 1) + "ls") == "ask"
 
 
 HUGE = {
-    "bytes": "#" * (shell.MAX_BYTES + 1),
-    "nodes": "ls;" * shell.MAX_NODES,
+    "bytes": "#" * (reader.MAX_BYTES + 1),
+    "nodes": "ls;" * reader.MAX_NODES,
     "nesting": "echo $(" * 20_000 + "ls" + ")" * 20_000,
     "unclosed": '"$(a ' * 50_000,
-    "pipes": "a|" * (shell.MAX_PIPES + 1) + "a",
+    "pipes": "a|" * (reader.MAX_PIPES + 1) + "a",
     "arrays": "a=(" * 300_000,
     "evals": "eval " * 100_000 + "ls",
     "options": "env " + "-i " * 100_000 + "ls",

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from toolbelt.egress.hosts import address_of
 from toolbelt.policy import patterns
-from toolbelt.policy.commands import Command, CommandPattern
 from toolbelt.policy.rules import Action, Rule
+from toolbelt.policy.shell.commands import Command, CommandPattern
 from toolbelt.tools.definition import Capability, Touches
 
 _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
@@ -52,7 +52,7 @@ class Subject:
 
     @cached_property
     def commands(self) -> list[Command]:
-        from toolbelt.policy.shell import commands_in
+        from toolbelt.policy.shell.reader import commands_in
 
         return commands_in(self.shell_code or "")
 

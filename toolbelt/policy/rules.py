@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from toolbelt.egress.hosts import WebUrl
 from toolbelt.errors import BadRequest
 from toolbelt.policy import patterns
-from toolbelt.policy.commands import CommandPattern
+from toolbelt.policy.shell.commands import CommandPattern
 from toolbelt.tools.definition import Capability
 
 MAX_RULES = 2000

@@ -4,7 +4,7 @@ import getopt
 import re
 from dataclasses import dataclass, field
 
-from toolbelt.policy.commands import UNKNOWN, Command
+from toolbelt.policy.shell.commands import UNKNOWN, Command
 
 _MAX_OPTION_WORDS = 64
 _SHELLS = {"sh", "bash", "dash", "ash", "zsh", "ksh", "rbash"}

@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from toolbelt.policy.shell_words import text_of
+from toolbelt.policy.shell.words import text_of
 
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
 _SUBSTITUTION = re.compile(r"`|\$[(\[{]")

@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from toolbelt.policy.commands import UNKNOWN
+from toolbelt.policy.shell.commands import UNKNOWN
 
 _BARE_PIECE = re.compile(r"\\\n|\\(.)|[*?]", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\\n|\\([$`"\\])')

@@ -9,10 +9,10 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from toolbelt.policy.commands import UNKNOWN, Command
-from toolbelt.policy.shell_doubts import missed_line_ends, read_alike
-from toolbelt.policy.shell_words import text_of, word_of, words_of
-from toolbelt.policy.wrappers import unwrap
+from toolbelt.policy.shell.commands import UNKNOWN, Command
+from toolbelt.policy.shell.doubts import missed_line_ends, read_alike
+from toolbelt.policy.shell.words import text_of, word_of, words_of
+from toolbelt.policy.shell.wrappers import unwrap
 
 MAX_BYTES = 1_000_000
 MAX_NODES = 20_000
