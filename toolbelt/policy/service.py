@@ -16,6 +16,7 @@ from toolbelt.policy.gates import CallGate, ConnectionGate, Grant, StaleApproval
 from toolbelt.policy.operator_file import OperatorFile
 from toolbelt.policy.patterns import WORKSPACE
 from toolbelt.policy.rules import Webhook, parse_policy
+from toolbelt.recent import Recent
 from toolbelt.settings import Section
 from toolbelt.store import approvals, keys, organizations
 from toolbelt.store import policies as stored
@@ -56,7 +57,7 @@ class Policies:
         self._max_waiting = CallCaps().max_queued_calls
         self._operator = OperatorFile(self._settings.policy_file)
         self._resolve = SystemResolver()
-        self._cache: dict[str, _Cached] = {}
+        self._cache: Recent[str, _Cached] = Recent(_CACHED_ORGANIZATIONS)
 
     async def judge(
         self, organization_id: str, revision: int, tool: Tool[Any, Any], arguments: Any
@@ -145,10 +146,7 @@ class Policies:
         """The row is read after its revision was, so it is never older than what it is filed under."""
         text = (await self._database.read(stored.get, organization_id)).rules
         rules = earlier.rules if earlier and earlier.text == text else await asyncio.to_thread(_compile, text)
-        if len(self._cache) >= _CACHED_ORGANIZATIONS:
-            del self._cache[next(iter(self._cache))]
-        self._cache[organization_id] = cached = _Cached(revision, text, rules)
-        return cached
+        return self._cache.put(organization_id, _Cached(revision, text, rules))
 
     async def _grant(self, execution: Execution, tool: Tool[Any, Any]) -> Grant:
         approval = await self._database.read(

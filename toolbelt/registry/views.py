@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from sqlmodel import Session
 
 from toolbelt.errors import NotFound
+from toolbelt.recent import Recent
 from toolbelt.registry.http_tool import HttpTool
 from toolbelt.registry.mcp.tool import McpServer
-from toolbelt.registry.recent import Recent
 from toolbelt.registry.script_tool import ScriptTool
 from toolbelt.registry.stored_tool import StoredTool
 from toolbelt.registry.toolset import Toolset, View

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from toolbelt.errors import ToolbeltError
 from toolbelt.policy.service import policies
+from toolbelt.recent import Recent
 from toolbelt.registry.mcp.sessions import Server, mcp_sessions
 from toolbelt.registry.mcp.tool import McpAction, McpServer
-from toolbelt.registry.recent import Recent
 from toolbelt.registry.stored_tool import Json
 from toolbelt.registry.toolset import View
 from toolbelt.store import registry_tools
