@@ -1,9 +1,11 @@
 """The one way in: resolve, validate, judge, record, enqueue, and wait."""
 
+import asyncio
 import hashlib
 import json
 import sys
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +14,7 @@ from toolbelt.errors import BadRequest, NotFound, PolicyDenied, ToolError, Unaut
 from toolbelt.identity import DEFAULT, Caller, Owner, Role
 from toolbelt.installation import Installation
 from toolbelt.policy.service import policies
+from toolbelt.queue.connection import RETRY_SECONDS
 from toolbelt.queue.notices import Notices, Topic, Watch
 from toolbelt.queue.queues import Queues
 from toolbelt.registry.service import catalog
@@ -38,6 +41,7 @@ class Gateway:
         self._queues = installation.part(Queues)
         self._notices = installation.part(Notices)
         self._caps = CallCaps()
+        self._finishing: set[asyncio.Task[Execution]] = set()
 
     async def execute(
         self,
@@ -186,10 +190,22 @@ class Gateway:
             return execution
         call = call_for(execution, scope.revision, ServiceBackends(self._installation))
         call.context = context
-        await self._database.step(lifecycle.end, execution, await settle(call.perform(tool, arguments)))
-        if execution.idempotency_key:
-            self.announce(execution.id)
-        return await self._read(execution.id)
+        # A caller who leaves must not leave the row running.
+        finishing = asyncio.create_task(self._finish(execution, call.perform(tool, arguments)))
+        self._finishing.add(finishing)
+        finishing.add_done_callback(self._finishing.discard)
+        return await asyncio.shield(finishing)
+
+    async def _finish(self, execution: Execution, running: Awaitable[Outcome]) -> Execution:
+        """The tool has had its effects, so an outage of the database is waited out."""
+        outcome = await settle(running)
+        while True:
+            with suppress(Unavailable):
+                await self._database.step(lifecycle.end, execution, outcome)
+                if execution.idempotency_key:
+                    self.announce(execution.id)
+                return await self._read(execution.id)
+            await asyncio.sleep(RETRY_SECONDS)
 
     async def _follow(self, execution: Execution, watch: Watch, seconds: float) -> Execution:
         """An outage of the database is waited out: the call was accepted, and its caller needs the answer."""
