@@ -103,11 +103,19 @@ def _sqlite_engine(url: sqlalchemy.URL) -> sqlalchemy.Engine:
 
 
 def _postgresql_engine(url: sqlalchemy.URL) -> sqlalchemy.Engine:
+    # A server that vanishes resets nothing, and the kernel would wait for it for up to two hours.
+    patience = {
+        "connect_timeout": 5,
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "tcp_user_timeout": 15_000,
+    }
     # A process that freezes inside a transaction must not keep its row locks past its lease.
-    options = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=4000"}
+    server_options = ["-c idle_in_transaction_session_timeout=4000", *url.normalized_query.get("options", ())]
+    options = {name: value for name, value in patience.items() if name not in url.query}
     return sqlalchemy.create_engine(
         url.set(drivername="postgresql+psycopg"),
-        connect_args=options,
+        connect_args=options | {"options": " ".join(server_options)},
         pool_pre_ping=True,
         hide_parameters=True,
     )
