@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from toolbelt.errors import NotFound
 from toolbelt.files.service import stored_files
-from toolbelt.request import ExecuteRequest, Name
+from toolbelt.request import ExecuteRequest, WorkspaceId
 from toolbelt.store.executions import Status
 from toolbelt.stored_files import Kind, StoredFile
 from toolbelt.tools.native.files import FileRead, FileWrite, Written
@@ -28,7 +28,12 @@ _READ, _WRITE = FileRead(), FileWrite()
 
 @router.put(_PATH, response_model=Written, responses=ASKED, openapi_extra={"requestBody": BINARY})
 async def put_file(
-    workspace_id: Name, path: str, request: Request, caller: Agent, installation: Installed, gateway: Gated
+    workspace_id: WorkspaceId,
+    path: str,
+    request: Request,
+    caller: Agent,
+    installation: Installed,
+    gateway: Gated,
 ) -> Response:
     """Write the body to a file. Policy judges this as `file.write`."""
     owner, files = owner_of(caller, workspace_id), installation.part(stored_files)
@@ -50,7 +55,7 @@ async def put_file(
 
 @router.get(_PATH, response_class=Response, responses={200: BINARY, **ASKED})
 async def get_file(
-    workspace_id: Name, path: str, caller: Agent, installation: Installed, gateway: Gated
+    workspace_id: WorkspaceId, path: str, caller: Agent, installation: Installed, gateway: Gated
 ) -> Response:
     """Download a file. Policy judges this as `file.read`."""
     request = _request(_READ.id, workspace_id, {"path": path, "download": True})

@@ -6,7 +6,7 @@ from typing import Protocol, cast
 from pydantic import BaseModel
 
 from toolbelt.identity import Owner
-from toolbelt.request import Name
+from toolbelt.request import Name, WorkspaceId
 from toolbelt.tools.call import Call
 from toolbelt.tools.definition import A, Arguments, Capability, Tool, Touches
 
@@ -42,7 +42,7 @@ class SnapshotArguments(Arguments):
 
 
 class ForkArguments(Arguments):
-    workspace_id: Name
+    workspace_id: WorkspaceId
     """The copy's id, which must be new."""
 
 
