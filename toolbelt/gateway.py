@@ -261,7 +261,7 @@ def _draft(caller: Caller, request: ExecuteRequest, idempotency_key: str | None,
         label=request.label,
         tool=request.tool,
         address=request.tool,
-        arguments=json.dumps(request.args),
+        arguments=_as_json(request.args),
         status=Status.QUEUED.value,
         place=Place.API.value,
         detached=detached,
@@ -274,6 +274,14 @@ def _draft(caller: Caller, request: ExecuteRequest, idempotency_key: str | None,
         execution.idempotency_key = _digest(scope)
         execution.request_digest = _digest(request.model_dump(exclude={"tool_context"}))
     return execution
+
+
+def _as_json(arguments: dict[str, Any]) -> str:
+    """Parsers turn `1e999` into infinity, which JSON cannot spell."""
+    try:
+        return json.dumps(arguments, allow_nan=False)
+    except ValueError:
+        raise BadRequest("A number in the arguments is out of range. Send it as a string") from None
 
 
 def _digest(value: Any) -> str:

@@ -49,9 +49,11 @@ def read_reply(response: Response, mask: Mask) -> Any:
 def parsed(text: str) -> Any:
     """The JSON value, if the text is one."""
     try:
-        return from_json(text, allow_inf_nan=False)
+        value = from_json(text, allow_inf_nan=False)
+        json.dumps(value, allow_nan=False)  # `1e999` is parsed as infinity, which no reply can hold.
     except ValueError:
         return text
+    return value
 
 
 def _multipart(fields: dict[str, Any], boundary: str) -> Iterator[bytes]:
