@@ -83,6 +83,11 @@ class Gateway:
         self._queues.enqueue(await self._database.step(_add, draft, sys.maxsize))
         return await self.wait(draft.id, float("inf"))
 
+    async def has_accepted(self, caller: Caller, idempotency_key: str) -> bool:
+        """Whether `execute` with this key would be a repeat."""
+        key = _scoped(caller, idempotency_key, detached=False)
+        return await self._database.peek(executions.by_idempotency_key, key) is not None
+
     async def find(self, caller: Caller, execution_id: str) -> Execution:
         """An admin sees the organisation's executions, and anyone else only their user's."""
         execution = await self._read(execution_id)
@@ -247,6 +252,10 @@ def _add(link: Link, execution: Execution, max_queued: int) -> Routed:
     return lifecycle.route(link, lifecycle.add(link, execution, max_queued))
 
 
+def _scoped(caller: Caller, idempotency_key: str, detached: bool) -> str:
+    return _digest([caller.organization_id, caller.user_id, caller.project_id, detached, idempotency_key])
+
+
 def _draft(caller: Caller, request: ExecuteRequest, idempotency_key: str | None, detached: bool) -> Execution:
     owner, now = owner_of(caller, request.workspace_id), time.time()
     execution = Execution(
@@ -270,8 +279,7 @@ def _draft(caller: Caller, request: ExecuteRequest, idempotency_key: str | None,
         start_by=now,
     )
     if idempotency_key:
-        scope = [owner.organization_id, owner.user_id, caller.project_id, detached, idempotency_key]
-        execution.idempotency_key = _digest(scope)
+        execution.idempotency_key = _scoped(caller, idempotency_key, detached)
         execution.request_digest = _digest(request.model_dump(exclude={"tool_context"}))
     return execution
 

@@ -61,13 +61,25 @@ Existing = Annotated[Owner, Depends(_existing)]
 
 
 class Operations:
-    def __init__(self, owner: Existing, caller: Agent, gateway: Gated, key: IdempotencyKey = None) -> None:
-        self._owner, self._caller, self._gateway, self._key = owner, caller, gateway, key
+    def __init__(
+        self,
+        workspace_id: Name,
+        caller: Agent,
+        installation: Installed,
+        gateway: Gated,
+        key: IdempotencyKey = None,
+    ) -> None:
+        self._owner, self._caller, self._key = owner_of(caller, workspace_id), caller, key
+        self._database, self._gateway = installation.database, gateway
 
     async def perform(self, tool: str, status: int, **arguments: str) -> Response:
+        """A repeat gets the first answer even if the workspace has gone, as after its deletion."""
+        key = self._key and f"{tool}:{self._owner.workspace_key}:{self._key}"
+        if not (key and await self._gateway.has_accepted(self._caller, key)):
+            await self._database.read(workspace_data.require, self._owner.workspace_key)
         request = ExecuteRequest(tool=tool, args=arguments, workspace_id=self._owner.workspace_id)
         execution = await self._gateway.execute(
-            self._caller, request, native_tools()[tool], idempotency_key=self._key
+            self._caller, request, native_tools()[tool], idempotency_key=key
         )
         if asked := unless_done(execution):
             return asked
