@@ -74,6 +74,17 @@ async def test_a_call_is_not_claimed_late_by_an_unknown_worker_or_without_the_le
         assert await database.step(lifecycle.claim, execution.id, execution.place, worker, 9) is None
 
 
+async def test_every_place_under_the_running_cap_is_refilled_when_calls_end_together(database):
+    calls = [await database.step(lifecycle.add, queued(), 9) for _ in range(5)]
+    claims = [await database.step(lifecycle.claim, call.id, "network", "a", 2) for call in calls]
+    assert await database.peek(lifecycle.crowded_out, calls[2].id, 2) == "x"
+    for claimed in claims[:2]:
+        await database.step(lifecycle.end, claimed, Outcome(1))
+    following = await database.peek(lifecycle.successors, claims[1], 2, crowded=True)
+    assert [routed.execution.id for routed in following] == [call.id for call in calls[2:4]]
+    assert await database.peek(lifecycle.crowded_out, calls[2].id, 2) is None
+
+
 async def test_an_ending_keeps_nul_and_erases_the_context(database):
     execution = await database.step(lifecycle.add, queued(context="sealed"), 9)
     await database.run(lifecycle.end, execution, Outcome({"stdout": "a\0b"}, "bad \0 \ud800", "timeout"))

@@ -15,6 +15,7 @@ from toolbelt.tools.call import Outcome
 from toolbelt.tools.definition import Place
 
 MAX_QUEUE_SECONDS = 24 * 3600
+MAX_SUCCESSORS = 16
 
 LIVE = "finished_at IS NULL AND organization_id = :organization_id"
 _STORED = [field for field in FIELDS if field != "seq"]
@@ -58,7 +59,11 @@ _REQUEST_CANCEL = Prepared(
 )
 _NEXT = f"SELECT {COLUMNS} FROM executions AS me WHERE {LIVE} AND status = 'queued'"
 _NEXT_IN_LANE = Prepared(f"{_NEXT} AND lane = :lane ORDER BY seq LIMIT 1")
-_NEXT_IN_ORGANIZATION = Prepared(f"{_NEXT} AND {HAS_ITS_TURN} ORDER BY seq LIMIT 1")
+_NEXT_IN_ORGANIZATION = Prepared(f"{_NEXT} AND {HAS_ITS_TURN} ORDER BY seq LIMIT :limit")
+_CROWDED_OUT = Prepared(
+    "SELECT organization_id FROM executions AS me WHERE id = :id AND status = 'queued'"
+    f" AND (SELECT count(*) FROM {_PEERS} AND other.status = 'running') >= :max_running"
+)
 
 _STATUS_BY_CODE = {
     None: Status.SUCCEEDED,
@@ -154,14 +159,26 @@ def not_started(execution: Execution) -> Outcome:
     return Outcome(error=message, error_code="not_started")
 
 
-def successors(connection: Connection, ended: Execution, max_running: int) -> list[Routed]:
-    """The queued executions that had to wait for this one: next in its lane, or under the running cap."""
-    found = []
+def crowded_out(connection: Connection, execution_id: str, max_running: int) -> str | None:
+    """The organisation of a queued execution, if it is at the running cap."""
+    rows = _CROWDED_OUT(connection, id=execution_id, max_running=max_running)
+    return rows[0][0] if rows else None
+
+
+def successors(
+    connection: Connection, ended: Execution, max_running: int, crowded: bool = False
+) -> list[Routed]:
+    """The queued executions that had to wait for this one: next in its lane, or under the running cap.
+
+    `crowded` says that the cap has turned calls away, which the count stops showing once two have ended.
+    """
+    ours, rows = {"organization_id": ended.organization_id}, []
     if ended.lane:
-        found.append(first(_NEXT_IN_LANE(connection, organization_id=ended.organization_id, lane=ended.lane)))
-    if _count(connection, ended, Status.RUNNING) >= max_running - 1:
-        found.append(first(_NEXT_IN_ORGANIZATION(connection, organization_id=ended.organization_id)))
-    return [route(connection, execution) for execution in found if execution]
+        rows += _NEXT_IN_LANE(connection, lane=ended.lane, **ours)
+    room = max_running - _count(connection, ended, Status.RUNNING)
+    if crowded or room <= 1:
+        rows += _NEXT_IN_ORGANIZATION(connection, limit=min(max(room, 1), MAX_SUCCESSORS), **ours)
+    return [route(connection, execution) for row in rows if (execution := first([row]))]
 
 
 def final_columns(outcome: Outcome) -> dict[str, str | None]:

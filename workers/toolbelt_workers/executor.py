@@ -55,6 +55,8 @@ class Executor:
         self._max_running = CallCaps().max_running_calls
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._redelivered: set[str] = set()
+        self._crowded: set[str] = set()
+        """Organisations with calls that were refused here at the running cap, and may still be waiting."""
         self._abandoning = False
 
     def start(self, execution_id: str, place: str, workspace_key: str, on_done: Callable[[], None]) -> None:
@@ -127,6 +129,8 @@ class Executor:
             lambda: self._database.step(self._claim, execution_id, place)
         )
         if not execution:
+            if crowded := await self._database.peek(lifecycle.crowded_out, execution_id, self._max_running):
+                self._crowded.add(crowded)
             return
         if execution.detached or execution.approval_id:
             self._notices.publish(Topic.CHANGED, execution_id)
@@ -194,10 +198,13 @@ class Executor:
         def record(link: Link) -> list[Routed]:
             if lifecycle.end(link, execution, outcome) and directories is not None:
                 workspaces.set_shell_directories(link, execution.workspace_key, json.dumps(directories))
-            return lifecycle.successors(link, execution, self._max_running)
+            crowded = execution.organization_id in self._crowded
+            return lifecycle.successors(link, execution, self._max_running, crowded)
 
         successors = await self._insist(lambda: self._database.step(record))
         self._notices.publish(Topic.CHANGED, execution.id)
+        if not successors:
+            self._crowded.discard(execution.organization_id)
         for routed in successors:
             self._queues.enqueue(routed)
         # After the notice has left, so the caller does not wait for the log.
