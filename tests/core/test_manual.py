@@ -22,7 +22,7 @@ PRINTED = {
     "docs/api.md": "event: stdout",
     "docs/cli.md": "# Hello",
     "docs/conversion.md": '"markdown": "# Notes',
-    "docs/files.md": "/workspace/in/data.parquet",
+    "docs/files.md": '"size": 7',
     "docs/policy.md": '"git push *"',
     "docs/registry.md": '"celsius": 4',
 }
