@@ -7,14 +7,14 @@ import os
 import re
 import stat
 
-from . import frames, processes
+from . import WORKSPACE, frames, processes
 from .channel import Failure, Stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .jobs import Json
 
-OUTPUTS = f"{processes.WORKSPACE}/outputs"
+OUTPUTS = f"{WORKSPACE}/outputs"
 MAX_ARTIFACTS = 100
 FIGURE = re.compile(r"figure-(\d+)\.png")
 

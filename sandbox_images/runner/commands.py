@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from . import processes, tags
+from . import WORKSPACE, processes, tags
 from .channel import Failure, Stream
 from .jobs import Job, encode
 from .shell import Shell
@@ -32,7 +32,7 @@ def ready_shell(*, restart: bool = False) -> tuple[Shell, bool]:
         return old, False
     if restart:
         tags.kill(tags.is_shell)
-    shell = Shell(old.directory if old and not restart else processes.WORKSPACE)
+    shell = Shell(old.directory if old and not restart else WORKSPACE)
     if old:
         old.close()
     return shell, bool(old and old.used and not restart)
@@ -53,7 +53,7 @@ def run_in_shell(request: Json, stream: Stream) -> Json:
 def run_once(request: Json, stream: Stream) -> Json:
     prefix, code = [], encode(request["code"])
     if request["cwd"]:
-        directory = os.path.join(processes.WORKSPACE, request["cwd"])
+        directory = os.path.join(WORKSPACE, request["cwd"])
         if not os.path.isdir(directory):
             raise Failure("invalid_arguments", f"Invalid 'cwd' argument: {directory} is not a directory")
         prefix = ["env", "-C", directory]

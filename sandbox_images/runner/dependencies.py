@@ -8,7 +8,7 @@ import os
 import re
 import threading
 
-from . import processes, python
+from . import WORKSPACE, processes, python
 from .channel import Stream
 from .jobs import Job
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 INSTALLER = os.path.join(os.path.dirname(__file__), "installer.py")
 WITNESSES = {
     "python": python.USER_SITE,
-    "node": f"{processes.WORKSPACE}/node_modules/.package-lock.json",
+    "node": f"{WORKSPACE}/node_modules/.package-lock.json",
     "rust": f"{processes.PACKAGES}/rust/flags",
 }
 """Paths that change whenever anything is installed or removed, whoever does it."""
@@ -37,23 +37,19 @@ def install(request: Json, stream: Stream) -> Json:
         if job.run(["python3", "-P", INSTALLER, language, *packages]) == 0:
             installed |= {_name(package): package for package in packages}
             with _recording:
-                processes.write_file(record_path, json.dumps([_version(language), installed]).encode())
+                processes.write_file(
+                    record_path,
+                    json.dumps([python.packages_version(WITNESSES[language]), installed]).encode(),
+                )
     return job.ending
 
 
 def _installed(record_path: str, language: str) -> dict[str, str]:
     with contextlib.suppress(OSError, ValueError), _recording, open(record_path) as file:
         version, installed = json.load(file)
-        if version == _version(language):
+        if version == python.packages_version(WITNESSES[language]):
             return dict(installed)
     return {}
-
-
-def _version(language: str) -> int:
-    try:
-        return os.stat(WITNESSES[language]).st_mtime_ns
-    except OSError:
-        return 0
 
 
 def _name(package: str) -> str:

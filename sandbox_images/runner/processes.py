@@ -8,11 +8,10 @@ import signal
 import threading
 from collections.abc import Sequence
 
-from . import server, tags
+from . import WORKSPACE, server, tags
 from .channel import Failure
 
-WORKSPACE = "/workspace"
-PACKAGES = "/workspace/.toolbelt"
+PACKAGES = f"{WORKSPACE}/.toolbelt"
 PRIVATE = "/run/toolbelt"
 SCRATCH = "/tmp/.toolbelt"
 NICENESS = 15

@@ -14,7 +14,7 @@ import sys
 import threading
 import time
 
-from . import processes, tags
+from . import WORKSPACE, processes, tags
 from .ahead import Supply
 from .jobs import standard_fds
 from .output import abandon
@@ -103,10 +103,10 @@ def retire_idle() -> bool:
         return any(_zygotes)
 
 
-def packages_version() -> int:
+def packages_version(witness: str = USER_SITE) -> int:
     """Changes when a package is installed or removed, which a started interpreter may not notice."""
     try:
-        return os.stat(USER_SITE).st_mtime_ns
+        return os.stat(witness).st_mtime_ns
     except OSError:
         return 0
 
@@ -119,7 +119,7 @@ def _slow_imports(code: str) -> tuple[str, ...]:
         for name in names.split(","):
             full_name = ".".join([package, *name.split()[:1]]).strip(".")
             imported |= {module for module in SLOW_MODULES if f"{full_name}.".startswith(f"{module}.")}
-    local = {name.removesuffix(".py") for name in os.listdir(processes.WORKSPACE) if name.endswith(".py")}
+    local = {name.removesuffix(".py") for name in os.listdir(WORKSPACE) if name.endswith(".py")}
     if local & SHADOWABLE or any(
         re.search(rf"(import|from) +{re.escape(name)}\b", opening[0]) for name in local
     ):

@@ -6,9 +6,9 @@ import gc
 import os
 import threading
 
-from . import commands, disk, processes, programs, python, watchdog
+from . import WORKSPACE, commands, disk, processes, programs, python, watchdog
 from .channel import Stream
-from .processes import PACKAGES, PRIVATE, WORKSPACE
+from .processes import PACKAGES, PRIVATE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

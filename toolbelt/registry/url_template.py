@@ -30,7 +30,6 @@ class UrlTemplate:
             raise ValueError("it has a brace that is not part of a {param} placeholder. Write %7B or %7D")
         if re.search(r"%[0-9A-Fa-f]?\{", url):
             raise ValueError("an argument would complete the % escape before its placeholder. Write % as %25")
-        self.host = parts.hostname
         self.origin = (parts.scheme, parts.hostname, parts.port or _DEFAULT_PORTS[parts.scheme])
         self.placeholders = placeholders_in(url)
         self._query_names = {name for name, _ in parse_qsl(parts.query, keep_blank_values=True)}
