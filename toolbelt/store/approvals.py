@@ -10,11 +10,8 @@ from sqlmodel import Field, Session, SQLModel, col, select
 
 from toolbelt.errors import Conflict, NotFound
 from toolbelt.identity import Caller
-from toolbelt.store import audit, executions, lifecycle, webhooks
-from toolbelt.store.database import upsert
+from toolbelt.store import audit, executions, lifecycle, webhooks, workspaces
 from toolbelt.store.executions import Execution, ExecutionRow, Status
-from toolbelt.store.organizations import Organization
-from toolbelt.store.workspaces import WorkspaceRow
 from toolbelt.tools.call import Outcome
 
 NOT_FOUND = "Approval request not found"
@@ -111,7 +108,7 @@ def page(
 
 
 def shell_directories(session: Session, workspace_key: str) -> dict[str, str]:
-    row = session.get(WorkspaceRow, workspace_key)
+    row = workspaces.get(session, workspace_key)
     return json.loads(row.shell_directories) if row else {}
 
 
@@ -119,7 +116,7 @@ def hold(
     session: Session, execution: Execution, approval: ApprovalRow, max_waiting: int, notify: list[str]
 ) -> Execution:
     """Store the execution with its approval, or give the identical one that is already waiting."""
-    _take_turn(session, approval.organization_id)
+    workspaces.lock_organization(session, approval.organization_id)
     if same := _find(session, ApprovalRow.request_digest == approval.request_digest, _state() == "pending"):
         return same[0].execution
     stored = lifecycle.add(session, execution, max_waiting)
@@ -134,7 +131,7 @@ def decide(
     session: Session, caller: Caller, approval_id: str, decision: State, reason: str | None
 ) -> Execution | None:
     """Gives the execution if this call moved it, and None if the same decision was already made."""
-    _take_turn(session, caller.organization_id)
+    workspaces.lock_organization(session, caller.organization_id)
     row, execution, state = get(session, caller.organization_id, approval_id)
     if state is decision:
         return None
@@ -169,9 +166,3 @@ def _move(session: Session, execution: Execution, decision: State, reason: str |
     message = f"An approver denied the call: {reason}" if reason else "An approver denied the call"
     outcome = Outcome(error=message, error_code="approval_denied", details={"reason": reason})
     return execution if lifecycle.end(session, execution, outcome) else None
-
-
-def _take_turn(session: Session, organization_id: str) -> None:
-    """Lock the organisation's row, so that on PostgreSQL too its approvals change one at a time."""
-    insert = upsert(session, Organization).values(id=organization_id, revision=0)
-    session.exec(insert.on_conflict_do_update(index_elements=["id"], set_={"id": organization_id}))
