@@ -10,7 +10,7 @@ import redis
 from tests.registry.project import Project
 from tests.stack import Stack
 from toolbelt.credentials import Cipher
-from toolbelt.store.registry_rotation import ENCRYPTED_COLUMNS
+from toolbelt.store.rotation import ENCRYPTED_COLUMNS
 
 SCRIPTS = "/api/v1/admin/server-tools"
 

@@ -6,8 +6,8 @@ import pytest
 
 from toolbelt.errors import BadRequest, Conflict
 from toolbelt.identity import Caller, Role
-from toolbelt.store import registry_agents, registry_projects, registry_rotation, registry_scripts, replays
-from toolbelt.store import registry_tools as tools
+from toolbelt.store import registry, replays, rotation
+from toolbelt.store.registry import tools
 
 ADMIN = Caller("key", "org", Role.ADMIN)
 
@@ -18,7 +18,7 @@ def draft(name):
 
 async def test_a_project_from_its_first_tool_to_its_last(installation, monkeypatch):
     database = installation.database
-    project_id = (await database.run(registry_projects.create, ADMIN, "shop")).id
+    project_id = (await database.run(registry.projects.create, ADMIN, "shop")).id
     twins = [database.run(tools.create, ADMIN, project_id, "http", draft("same")) for _ in range(4)]
     outcomes = await asyncio.gather(*twins, return_exceptions=True)
     [first] = [outcome for outcome in outcomes if not isinstance(outcome, BadRequest)]
@@ -36,29 +36,29 @@ async def test_a_project_from_its_first_tool_to_its_last(installation, monkeypat
     assert await database.peek(tools.activations, "user", project_id) == {(second.id, "a")}
     assert await database.peek(tools.actions_named, "short", project_id) == [(second.id, "a.b")]
 
-    for column in registry_rotation.ENCRYPTED_COLUMNS[:-1]:
-        values = await database.read(registry_rotation.sealed_values, column)
-        await database.run(registry_rotation.replace, column, values, str.upper)
+    for column in rotation.ENCRYPTED_COLUMNS[:-1]:
+        values = await database.read(rotation.sealed_values, column)
+        await database.run(rotation.replace, column, values, str.upper)
     assert (await database.read(tools.get, ADMIN, project_id, first.id)).secrets == "SEALED"
 
     monkeypatch.setattr(tools, "MAX_TOOLS_PER_PROJECT", 2)
     with pytest.raises(BadRequest, match="limit is 2 tools"):
         await database.run(tools.create, ADMIN, project_id, "http", draft("third"))
-    monkeypatch.setattr(registry_scripts, "MAX_SCRIPTS", 1)
-    await database.run(registry_scripts.create, ADMIN, draft("first"))
+    monkeypatch.setattr(registry.scripts, "MAX_SCRIPTS", 1)
+    await database.run(registry.scripts.create, ADMIN, draft("first"))
     with pytest.raises(BadRequest, match="limit is 1 server-side"):
-        await database.run(registry_scripts.create, ADMIN, draft("second"))
+        await database.run(registry.scripts.create, ADMIN, draft("second"))
 
-    agent = await database.run(registry_agents.create, ADMIN, project_id, "a", [second.id, second.id])
-    monkeypatch.setattr(registry_agents, "MAX_AGENTS", 1)
+    agent = await database.run(registry.agents.create, ADMIN, project_id, "a", [second.id, second.id])
+    monkeypatch.setattr(registry.agents, "MAX_AGENTS", 1)
     with pytest.raises(BadRequest, match="limit is 1 agents"):
-        await database.run(registry_agents.create, ADMIN, project_id, "b", [])
-    monkeypatch.setattr(registry_projects, "MAX_PROJECTS", 1)
+        await database.run(registry.agents.create, ADMIN, project_id, "b", [])
+    monkeypatch.setattr(registry.projects, "MAX_PROJECTS", 1)
     with pytest.raises(BadRequest, match="limit is 1 projects"):
-        await database.run(registry_projects.create, ADMIN, "another")
+        await database.run(registry.projects.create, ADMIN, "another")
     with pytest.raises(Conflict):
         await database.run(tools.delete, ADMIN, project_id, second.id)
-    await database.run(registry_agents.delete, ADMIN, project_id, agent.row.id)
+    await database.run(registry.agents.delete, ADMIN, project_id, agent.row.id)
     await database.run(tools.delete, ADMIN, project_id, second.id)
     assert await database.peek(tools.activations, "user", project_id) == set()
 

@@ -11,7 +11,7 @@ from toolbelt.registry.mcp.tool import McpAction, McpServer
 from toolbelt.registry.stored_tool import StoredTool
 from toolbelt.registry.toolset import View
 from toolbelt.registry.views import Views
-from toolbelt.store import registry_tools
+from toolbelt.store import registry
 from toolbelt.tools.call import Call
 from toolbelt.tools.deferred import Index, rank
 from toolbelt.tools.definition import Tool
@@ -113,7 +113,7 @@ class Catalog:
                 raise ToolError("upstream_unavailable", offer.error)
         if tools and view.bound is None:
             await self._installation.database.run(
-                registry_tools.activate, call.owner.user_id, tool.tool_id, action
+                registry.tools.activate, call.owner.user_id, tool.tool_id, action
             )
         return tools
 
@@ -123,7 +123,7 @@ class Catalog:
         if scope.user_id is None:
             return set()
         return await self._installation.database.peek(
-            registry_tools.activations, scope.user_id, view.project_id
+            registry.tools.activations, scope.user_id, view.project_id
         )
 
     async def _offers(self, view: View, servers: list[McpServer], context: Mapping[str, str]) -> list[Offer]:
@@ -133,7 +133,7 @@ class Catalog:
     async def _shortened_action(self, view: View, name: str) -> McpAction | None:
         if not (view.project.servers and is_shortened(name)) or name in view.project.by_name:
             return None
-        known = await self._installation.database.peek(registry_tools.actions_named, name, view.project_id)
+        known = await self._installation.database.peek(registry.tools.actions_named, name, view.project_id)
         for tool_id, action in known:
             found = view.find(f"{tool_id}/{action}")
             if isinstance(found, McpAction) and exported_name(found.id) == name:

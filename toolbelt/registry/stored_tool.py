@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolbelt.credentials import Cipher
 from toolbelt.registry.evaluator import evaluator
-from toolbelt.store.registry_tools import Definition
+from toolbelt.store.registry.tools import Definition
 from toolbelt.tools.deferred import Summarised
 from toolbelt.tools.definition import Place, Tool
 

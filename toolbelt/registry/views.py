@@ -13,7 +13,7 @@ from toolbelt.registry.mcp.tool import McpServer
 from toolbelt.registry.script_tool import ScriptTool
 from toolbelt.registry.stored_tool import StoredTool
 from toolbelt.registry.toolset import Toolset, View
-from toolbelt.store import registry_agents, registry_scripts, registry_tools
+from toolbelt.store import registry
 from toolbelt.tools.scope import Scope
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Views:
     def _load_scripts(
         self, session: Session, organization_id: str, _: str, before: Toolset | None
     ) -> Toolset:
-        rows = registry_scripts.listing(session, organization_id)
+        rows = registry.scripts.listing(session, organization_id)
         if {row.fingerprint for row in rows} == (before or _NONE).by_fingerprint.keys():
             return before or _NONE
         return Toolset(ScriptTool(self._installation, organization_id, row) for row in rows)
@@ -69,7 +69,7 @@ class Views:
         self, session: Session, organization_id: str, project_id: str, before: Toolset | None
     ) -> Toolset:
         known = (before or _NONE).by_fingerprint
-        kept, rows = registry_tools.changes(session, organization_id, project_id, known)
+        kept, rows = registry.tools.changes(session, organization_id, project_id, known)
         tools: list[StoredTool] = [known[fingerprint] for fingerprint in kept]
         for row in rows:
             kind = McpServer if row.type == "mcp" else HttpTool
@@ -78,5 +78,5 @@ class Views:
 
 
 def _load_agent(session: Session, organization_id: str, agent_id: str, _: Any) -> tuple[str, frozenset[str]]:
-    agent = registry_agents.find(session, organization_id, agent_id)
+    agent = registry.agents.find(session, organization_id, agent_id)
     return agent.row.project_id, frozenset(agent.tool_ids)

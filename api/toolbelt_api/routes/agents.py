@@ -10,7 +10,7 @@ from sqlmodel import Session
 from toolbelt.errors import BadRequest
 from toolbelt.registry.definitions import Body
 from toolbelt.registry.names import Name
-from toolbelt.store import registry_agents
+from toolbelt.store import registry
 from toolbelt_api.auth import Admin, Agent
 from toolbelt_api.resources import IdempotencyKey, Page, Paged, created, resource_router
 from toolbelt_api.state import Installed
@@ -50,7 +50,7 @@ async def create_agent(
     project_id: str, body: AgentCreate, caller: Admin, request: Request, key: IdempotencyKey = None
 ) -> Response:
     def create(session: Session) -> AgentView:
-        return _view(registry_agents.create(session, caller, project_id, body.name, _ids(body.tool_bindings)))
+        return _view(registry.agents.create(session, caller, project_id, body.name, _ids(body.tool_bindings)))
 
     return await created(request, caller, key, create)
 
@@ -58,14 +58,14 @@ async def create_agent(
 @root_router.get("")
 async def list_agents(project_id: str, caller: Agent, installation: Installed, at: Paged) -> Page[AgentView]:
     agents, cursor = await installation.database.read(
-        registry_agents.listing, caller, project_id, at.cursor, at.limit
+        registry.agents.listing, caller, project_id, at.cursor, at.limit
     )
     return Page(data=[_view(agent) for agent in agents], next_cursor=cursor)
 
 
 @root_router.get("/{agent_id}")
 async def read_agent(project_id: str, agent_id: str, caller: Agent, installation: Installed) -> AgentView:
-    return _view(await installation.database.read(registry_agents.get, caller, project_id, agent_id))
+    return _view(await installation.database.read(registry.agents.get, caller, project_id, agent_id))
 
 
 @root_router.patch("/{agent_id}")
@@ -77,20 +77,20 @@ async def update_agent(
         raise BadRequest("Send 'name' or 'tool_bindings'")
     return _view(
         await installation.database.run(
-            registry_agents.update, caller, project_id, agent_id, body.name, tool_ids
+            registry.agents.update, caller, project_id, agent_id, body.name, tool_ids
         )
     )
 
 
 @root_router.delete("/{agent_id}", status_code=204)
 async def delete_agent(project_id: str, agent_id: str, caller: Admin, installation: Installed) -> None:
-    await installation.database.run(registry_agents.delete, caller, project_id, agent_id)
+    await installation.database.run(registry.agents.delete, caller, project_id, agent_id)
 
 
 def _ids(bindings: list[ToolBinding]) -> list[str]:
     return [binding.tool_id for binding in bindings]
 
 
-def _view(agent: registry_agents.Agent) -> AgentView:
+def _view(agent: registry.agents.Agent) -> AgentView:
     bindings = [ToolBinding(tool_id=tool_id) for tool_id in agent.tool_ids]
     return AgentView(**agent.row.model_dump(), tool_bindings=bindings)

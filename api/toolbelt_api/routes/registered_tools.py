@@ -15,9 +15,9 @@ from toolbelt.registry.evaluator import evaluator
 from toolbelt.registry.service import catalog
 from toolbelt.registry.stored_tool import seal, unseal
 from toolbelt.request import MAX_TIMEOUT_SECONDS, ContextKey, ContextValue, ExecuteRequest, Name
-from toolbelt.store import registry_tools
+from toolbelt.store import registry
 from toolbelt.store.executions import Execution
-from toolbelt.store.registry_tools import Definition, ToolRow
+from toolbelt.store.registry.tools import Definition, ToolRow
 from toolbelt_api.auth import Admin, Agent
 from toolbelt_api.outcomes import ASKED
 from toolbelt_api.replies import held_back, json_response
@@ -75,7 +75,7 @@ async def create_tool(
     draft = Definition.new(body.name, body.model_dump(), seal(installation.cipher, body.target.headers))
 
     def create(session: Session) -> RegisteredTool:
-        return _view(registry_tools.create(session, caller, project_id, body.type, draft))
+        return _view(registry.tools.create(session, caller, project_id, body.type, draft))
 
     return await created(request, caller, key, create)
 
@@ -85,14 +85,14 @@ async def list_registered_tools(
     project_id: str, caller: Agent, installation: Installed, at: Paged
 ) -> Page[RegisteredTool]:
     rows, cursor = await installation.database.read(
-        registry_tools.listing, caller, project_id, at.cursor, at.limit
+        registry.tools.listing, caller, project_id, at.cursor, at.limit
     )
     return Page(data=[_view(row) for row in rows], next_cursor=cursor)
 
 
 @root_router.get("/{tool_id}")
 async def read_tool(project_id: str, tool_id: str, caller: Agent, installation: Installed) -> RegisteredTool:
-    return _view(await installation.database.read(registry_tools.get, caller, project_id, tool_id))
+    return _view(await installation.database.read(registry.tools.get, caller, project_id, tool_id))
 
 
 @root_router.patch("/{tool_id}")
@@ -105,12 +105,12 @@ async def update_tool(
         new = body.applied_to(json.loads(row.definition), unseal(installation.cipher, row.secrets))
         row.define(new.name, new.model_dump(), seal(installation.cipher, new.target.headers))
 
-    return _view(await installation.database.run(registry_tools.update, caller, project_id, tool_id, change))
+    return _view(await installation.database.run(registry.tools.update, caller, project_id, tool_id, change))
 
 
 @root_router.delete("/{tool_id}", status_code=204)
 async def delete_tool(project_id: str, tool_id: str, caller: Admin, installation: Installed) -> None:
-    await installation.database.run(registry_tools.delete, caller, project_id, tool_id)
+    await installation.database.run(registry.tools.delete, caller, project_id, tool_id)
 
 
 @root_router.post("/{tool_id}/call", responses=ASKED)

@@ -10,9 +10,9 @@ from sqlmodel import Session
 from toolbelt.registry.definitions import ScriptDefinition, ScriptFields
 from toolbelt.registry.evaluator import evaluator
 from toolbelt.registry.stored_tool import seal
-from toolbelt.store import registry_scripts
-from toolbelt.store.registry_scripts import ScriptRow
-from toolbelt.store.registry_tools import Definition
+from toolbelt.store import registry
+from toolbelt.store.registry.scripts import ScriptRow
+from toolbelt.store.registry.tools import Definition
 from toolbelt_api.auth import Admin
 from toolbelt_api.resources import IdempotencyKey, created
 from toolbelt_api.state import Installed
@@ -44,20 +44,20 @@ async def create_server_tool(
     draft = Definition.new(body.name, body.model_dump(), seal(installation.cipher, body.env))
 
     def create(session: Session) -> ServerTool:
-        return _view(registry_scripts.create(session, caller, draft))
+        return _view(registry.scripts.create(session, caller, draft))
 
     return await created(request, caller, key, create)
 
 
 @router.get("")
 async def list_server_tools(caller: Admin, installation: Installed) -> ServerTools:
-    rows = await installation.database.read(registry_scripts.listing, caller.organization_id)
+    rows = await installation.database.read(registry.scripts.listing, caller.organization_id)
     return ServerTools(data=[_view(row) for row in rows])
 
 
 @router.get("/{tool_id}")
 async def read_server_tool(tool_id: str, caller: Admin, installation: Installed) -> ServerTool:
-    return _view(await installation.database.read(registry_scripts.get, caller, tool_id))
+    return _view(await installation.database.read(registry.scripts.get, caller, tool_id))
 
 
 @router.put("/{tool_id}")
@@ -70,12 +70,12 @@ async def replace_server_tool(
         sealed = seal(installation.cipher, body.env) if "env" in body.model_fields_set else row.secrets
         row.define(body.name, body.model_dump(), sealed)
 
-    return _view(await installation.database.run(registry_scripts.update, caller, tool_id, change))
+    return _view(await installation.database.run(registry.scripts.update, caller, tool_id, change))
 
 
 @router.delete("/{tool_id}", status_code=204)
 async def delete_server_tool(tool_id: str, caller: Admin, installation: Installed) -> None:
-    await installation.database.run(registry_scripts.delete, caller, tool_id)
+    await installation.database.run(registry.scripts.delete, caller, tool_id)
 
 
 def _view(row: ScriptRow) -> ServerTool:

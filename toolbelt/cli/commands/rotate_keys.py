@@ -15,17 +15,17 @@ def rotate_keys() -> None:
     from toolbelt.errors import SetupError
     from toolbelt.installation import prepare
     from toolbelt.settings import Settings
-    from toolbelt.store import registry_rotation
+    from toolbelt.store import rotation
 
     installation, count = prepare(Settings()), 0
-    for column in registry_rotation.ENCRYPTED_COLUMNS:
+    for column in rotation.ENCRYPTED_COLUMNS:
         with installation.database.transaction(write=False) as session:
-            values = registry_rotation.sealed_values(session, column)
+            values = rotation.sealed_values(session, column)
         for start in range(0, len(values), _BATCH):
             try:
                 with installation.database.transaction() as session:
                     batch = values[start : start + _BATCH]
-                    registry_rotation.replace(session, column, batch, installation.cipher.rotate)
+                    rotation.replace(session, column, batch, installation.cipher.rotate)
             except InvalidToken:
                 message = f"A secret in '{column[0]}' needs a key that is not in TOOLBELT_SECRET_KEYS."
                 raise SetupError(f"{message} Add it and run this again.") from None

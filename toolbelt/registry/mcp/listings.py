@@ -13,7 +13,7 @@ from toolbelt.registry.mcp.sessions import Server, mcp_sessions
 from toolbelt.registry.mcp.tool import McpAction, McpServer
 from toolbelt.registry.stored_tool import Json
 from toolbelt.registry.toolset import View
-from toolbelt.store import registry_tools
+from toolbelt.store import registry
 from toolbelt.tasks import Tasks
 from toolbelt.tools.deferred import Index
 from toolbelt.tools.export import exported_name
@@ -74,7 +74,7 @@ class McpListings:
     async def _remembered(self, server: McpServer, offer: Offer) -> Offer:
         shortened = {name: a.action for a in offer.actions if (name := exported_name(a.id)) != a.id}
         if shortened:
-            await self._installation.database.run(registry_tools.remember_actions, server.tool_id, shortened)
+            await self._installation.database.run(registry.tools.remember_actions, server.tool_id, shortened)
         return offer
 
     async def _current(self, server: Server) -> _Listing:

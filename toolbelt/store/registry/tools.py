@@ -12,10 +12,11 @@ from sqlmodel import Field, Session, SQLModel, col, select
 from toolbelt.errors import BadRequest, Conflict, NotFound
 from toolbelt.identity import Caller
 from toolbelt.registry.names import is_id, new_id
-from toolbelt.store import audit, registry_agents, registry_projects
+from toolbelt.store import audit
 from toolbelt.store.database import upsert
 from toolbelt.store.prepared import Connection, Prepared
-from toolbelt.store.registry_projects import Entry
+from toolbelt.store.registry import agents, projects
+from toolbelt.store.registry.projects import Entry
 from toolbelt.tools.export import exported_name
 
 MAX_TOOLS_PER_PROJECT = 20_000
@@ -75,10 +76,8 @@ class ActionNameRow(SQLModel, table=True):
 
 
 def create(session: Session, caller: Caller, project_id: str, type: str, draft: Definition) -> ToolRow:
-    registry_projects.begin_change(session, caller, project_id)
-    registry_projects.check_room(
-        session, ToolRow, MAX_TOOLS_PER_PROJECT, "tools in a project", project_id=project_id
-    )
+    projects.begin_change(session, caller, project_id)
+    projects.check_room(session, ToolRow, MAX_TOOLS_PER_PROJECT, "tools in a project", project_id=project_id)
     row = ToolRow(**draft.model_dump(), project_id=project_id, type=type)
     _check_name(session, row)
     session.add(row)
@@ -87,7 +86,7 @@ def create(session: Session, caller: Caller, project_id: str, type: str, draft: 
 
 
 def get(session: Session, caller: Caller, project_id: str, tool_id: str) -> ToolRow:
-    registry_projects.get(session, caller, project_id)
+    projects.get(session, caller, project_id)
     row = session.get(ToolRow, tool_id) if is_id("tool", tool_id) else None
     if not row or row.project_id != project_id:
         raise NotFound("Tool not found")
@@ -97,14 +96,14 @@ def get(session: Session, caller: Caller, project_id: str, tool_id: str) -> Tool
 def listing(
     session: Session, caller: Caller, project_id: str, cursor: str | None, limit: int
 ) -> tuple[list[ToolRow], str | None]:
-    registry_projects.get(session, caller, project_id)
-    return registry_projects.page(session, ToolRow, cursor, limit, project_id=project_id)
+    projects.get(session, caller, project_id)
+    return projects.page(session, ToolRow, cursor, limit, project_id=project_id)
 
 
 def update(
     session: Session, caller: Caller, project_id: str, tool_id: str, change: Callable[[ToolRow], None]
 ) -> ToolRow:
-    registry_projects.begin_change(session, caller, project_id)
+    projects.begin_change(session, caller, project_id)
     row = get(session, caller, project_id, tool_id)
     with session.no_autoflush:
         change(row)
@@ -114,11 +113,11 @@ def update(
 
 
 def delete(session: Session, caller: Caller, project_id: str, tool_id: str) -> None:
-    registry_projects.begin_change(session, caller, project_id)
+    projects.begin_change(session, caller, project_id)
     row = get(session, caller, project_id, tool_id)
-    if agents := registry_agents.bound_to(session, tool_id):
+    if agent_ids := agents.bound_to(session, tool_id):
         message = "The tool is bound to an agent. Take it out of the agent's 'tool_bindings' first"
-        raise Conflict(message, details={"agent_ids": agents})
+        raise Conflict(message, details={"agent_ids": agent_ids})
     session.delete(row)
     audit.record(session, caller, "tool.delete", row.id, {"name": row.name, "project_id": project_id})
 
@@ -130,7 +129,7 @@ def changes(
 
     The rows have a `ToolRow`'s columns and none of the ORM's tracking, which would cost more than they do.
     """
-    registry_projects.find(session, organization_id, project_id)
+    projects.find(session, organization_id, project_id)
     fingerprints = dict(_FINGERPRINTS(session, project_id=project_id))
     new = [id for id, fingerprint in fingerprints.items() if fingerprint not in known]
     query = select(ToolRow).where(col(ToolRow.id).in_(new) if known else ToolRow.project_id == project_id)

@@ -8,8 +8,9 @@ from sqlmodel import Session, col, select
 from toolbelt.errors import BadRequest, Forbidden, NotFound
 from toolbelt.identity import Caller
 from toolbelt.registry.names import is_id
-from toolbelt.store import audit, organizations, registry_projects
-from toolbelt.store.registry_tools import Definition
+from toolbelt.store import audit, organizations
+from toolbelt.store.registry import projects
+from toolbelt.store.registry.tools import Definition
 
 MAX_SCRIPTS = 500
 
@@ -24,7 +25,7 @@ class ScriptRow(Definition, table=True):
 def create(session: Session, caller: Caller, draft: Definition) -> ScriptRow:
     _begin_change(session, caller)
     owner = {"organization_id": caller.organization_id}
-    registry_projects.check_room(session, ScriptRow, MAX_SCRIPTS, "server-side tools", **owner)
+    projects.check_room(session, ScriptRow, MAX_SCRIPTS, "server-side tools", **owner)
     row = ScriptRow(**draft.model_dump(), organization_id=caller.organization_id)
     _check_name(session, row)
     session.add(row)

@@ -9,9 +9,10 @@ from sqlmodel import Field, Session, SQLModel, col, select
 from toolbelt.errors import BadRequest, NotFound
 from toolbelt.identity import Caller
 from toolbelt.registry.names import is_id, new_id
-from toolbelt.store import audit, registry_projects
+from toolbelt.store import audit
 from toolbelt.store.prepared import Prepared
-from toolbelt.store.registry_projects import Entry, ProjectRow
+from toolbelt.store.registry import projects
+from toolbelt.store.registry.projects import Entry, ProjectRow
 
 MAX_AGENTS = 10_000
 
@@ -40,8 +41,8 @@ _TOOL_IDS = Prepared("SELECT id FROM registered_tools WHERE project_id = :projec
 
 
 def create(session: Session, caller: Caller, project_id: str, name: str, tool_ids: list[str]) -> Agent:
-    registry_projects.begin_change(session, caller, project_id)
-    registry_projects.check_room(session, AgentRow, MAX_AGENTS, "agents in a project", project_id=project_id)
+    projects.begin_change(session, caller, project_id)
+    projects.check_room(session, AgentRow, MAX_AGENTS, "agents in a project", project_id=project_id)
     row = AgentRow(id=new_id("agent"), name=name, project_id=project_id)
     session.add(row)
     _bind(session, row, tool_ids)
@@ -50,7 +51,7 @@ def create(session: Session, caller: Caller, project_id: str, name: str, tool_id
 
 
 def get(session: Session, caller: Caller, project_id: str, agent_id: str) -> Agent:
-    registry_projects.get(session, caller, project_id)
+    projects.get(session, caller, project_id)
     agent = find(session, caller.organization_id, agent_id)
     if agent.row.project_id != project_id:
         raise NotFound("Agent not found")
@@ -67,8 +68,8 @@ def find(session: Session, organization_id: str, agent_id: str) -> Agent:
 def listing(
     session: Session, caller: Caller, project_id: str, cursor: str | None, limit: int
 ) -> tuple[list[Agent], str | None]:
-    registry_projects.get(session, caller, project_id)
-    rows, next_cursor = registry_projects.page(session, AgentRow, cursor, limit, project_id=project_id)
+    projects.get(session, caller, project_id)
+    rows, next_cursor = projects.page(session, AgentRow, cursor, limit, project_id=project_id)
     return [_with_bindings(session, row) for row in rows], next_cursor
 
 
@@ -80,7 +81,7 @@ def update(
     name: str | None,
     tool_ids: list[str] | None,
 ) -> Agent:
-    registry_projects.begin_change(session, caller, project_id)
+    projects.begin_change(session, caller, project_id)
     row = get(session, caller, project_id, agent_id).row
     row.name, row.updated_at = name or row.name, time.time()
     if tool_ids is not None:
@@ -91,7 +92,7 @@ def update(
 
 
 def delete(session: Session, caller: Caller, project_id: str, agent_id: str) -> None:
-    registry_projects.begin_change(session, caller, project_id)
+    projects.begin_change(session, caller, project_id)
     row = get(session, caller, project_id, agent_id).row
     session.delete(row)
     audit.record(session, caller, "agent.delete", row.id, {"name": row.name, "project_id": project_id})
