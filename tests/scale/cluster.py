@@ -35,7 +35,11 @@ class Cluster:
         return [w for w, at in self._address_by_worker.items() if w.poll() is None and at in self.addresses]
 
     def await_workers(self):
+        """As a supervisor would, it restarts any that refused to start while the database was down."""
+
         def ready():
+            for refused in [worker for worker in self._address_by_worker if worker.poll() == 1]:
+                self.add_worker(self._address_by_worker.pop(refused))
             return {
                 pid for (pid,) in self.query("SELECT pid FROM workers WHERE state = 'ready' AND pool > 0")
             }

@@ -159,6 +159,7 @@ class FaultRun:
         assert not [number for number, count in runs.items() if count > 1], "Calls ran twice"
         assert all(runs[number] for number, error in self.outcomes.items() if not error), "Calls did not run"
         assert set(self.outcomes.values()) <= {None, *EXCUSED}, Counter(self.outcomes.values())
+        assert "Traceback" not in self.cluster.stack.log()
         assert self.cluster.count("executions WHERE finished_at IS NULL") == 0
         assert self.cluster.count(f"executions WHERE user_id = '{self._user.user_id}'") == len(self.outcomes)
         for rollback in self.rollbacks:
