@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import asdict
+from typing import Any
 
 from sqlmodel import Field, Session, SQLModel
 
@@ -42,9 +43,8 @@ _HOLDER = Prepared("SELECT organization_id FROM approvals WHERE id = :id")
 def sign_in(session: Session, digest: str, caller: Caller, expires_at: float) -> None:
     _REMOVE_EXPIRED(session, now=time.time())
     _KEEP_NEWEST(session, key_id=caller.key_id, limit=MAX_SIGN_INS_PER_KEY - 1)
-    session.add(
-        SignInRow(digest=digest, expires_at=expires_at, **asdict(caller) | {"role": caller.role.value})
-    )
+    who: dict[str, Any] = asdict(caller) | {"role": caller.role.value}
+    session.add(SignInRow(digest=digest, expires_at=expires_at, **who))
 
 
 def find(connection: Connection, digest: str) -> Caller | None:
