@@ -9,6 +9,7 @@ from toolbelt.errors import SetupError
 from toolbelt.installation import Installation
 from toolbelt.settings import Settings
 from toolbelt_api.app import create_app
+from toolbelt_api.heads import BoundedHeads
 
 DRAIN_SECONDS = 40
 KEEP_ALIVE_SECONDS = 75
@@ -35,6 +36,7 @@ def main() -> None:
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        http=BoundedHeads,
         ws="none",
         backlog=4096,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,

@@ -152,6 +152,9 @@ def url(sender, size):
 
 
 TRIED_ONLY_HERE = [
+    Limit("Request line and headers", MIB, "1 MiB", head),
+    Limit("JSON depth", 200, "200 levels", lambda s, n: s.now(args=nested(n - 1))),
+    Limit("JSON values", 500_000, "500,000", values),
     Limit("User id", 256, "256", user_id),
     Limit("Workspace id", 256, "256", lambda s, n: s.now(workspace_id="w" * n)),
     Limit("Label", 256, "256", lambda s, n: s.now(label="l" * n)),

@@ -69,7 +69,7 @@ def test_the_smaller_time_limit_holds_and_output_so_far_is_kept(user):
         (b"{", "not valid JSON"),
         (b'{"tool": "echo", "args": {"a": NaN}}', "not valid JSON"),
         (b'{"tool": "echo", "args": {"a": "\\ud800"}}', "not valid JSON"),
-        (b'{"tool": "echo", "args": {"a": ' + b"[" * 5000 + b"]" * 5000 + b"}}", "recursion limit"),
+        (b'{"tool": "echo", "args": {"a": ' + b"[" * 5000 + b"]" * 5000 + b"}}", "200 levels"),
         (b"[]", "dictionary"),
         (b"{}", "Missing 'tool' field"),
         (b'{"tool": "echo", "timeout": 0}', "'timeout'"),

@@ -69,4 +69,6 @@ async def _body(request: Request) -> ExecuteRequest:
     except ValidationError as error:
         raise BadRequest(explain(error, "field")) from None
     except ValueError as error:
+        if str(error).startswith("recursion limit"):
+            raise BadRequest("The body is nested more than 200 levels deep") from None
         raise BadRequest(f"The body is not valid JSON: {error}") from None
