@@ -83,7 +83,8 @@ def throughput(stack: Stack) -> None:
             f"Calls a second, {count} callers in {count} workspaces",
             f"{mine.per_second:.0f}/s",
             f"{peer.per_second:.0f}/s",
-            f"{mine.per_second / peer.per_second:.1f}x; ours {mine}, p99 is {mine.p99 / mine.median:.1f} medians",
+            f"{mine.per_second / peer.per_second:.1f}x",
+            f"{mine}, or {mine.p99 / mine.median:.1f} medians",
         )
 
 
@@ -127,7 +128,9 @@ def idle(stack: Stack) -> None:
     )
 
     def cpu_seconds() -> float:
-        return float(sum(sum(process.cpu_times()[:2]) for process in (api, worker, redis, *chain(*sandboxes))))
+        return float(
+            sum(sum(process.cpu_times()[:2]) for process in (api, worker, redis, *chain(*sandboxes)))
+        )
 
     before = cpu_seconds()
     time.sleep(20)

@@ -54,7 +54,8 @@ def load(settings: Settings, restored: Mapping[str, str] | None = None) -> Crede
             else "`openssl rand -hex 32` makes a good value for each."
         )
         raise SetupError(
-            f"With PostgreSQL, give every process the same TOOLBELT_OPERATOR_KEY and TOOLBELT_SECRET_KEYS. {source}"
+            "With PostgreSQL, give every process the same TOOLBELT_OPERATOR_KEY and TOOLBELT_SECRET_KEYS. "
+            + source
         )
 
     def kept(name: str, prefix: str = "") -> str:
@@ -64,7 +65,7 @@ def load(settings: Settings, restored: Mapping[str, str] | None = None) -> Crede
     secret_keys = settings.secret_keys or kept(SECRET_KEY_FILE).split()
     if min(len(key) for key in [operator_key, *secret_keys]) < MIN_KEY_CHARACTERS:
         raise SetupError(
-            f"TOOLBELT_OPERATOR_KEY and each of TOOLBELT_SECRET_KEYS need {MIN_KEY_CHARACTERS} or more characters."
+            f"TOOLBELT_OPERATOR_KEY and each of TOOLBELT_SECRET_KEYS need {MIN_KEY_CHARACTERS}+ characters."
         )
     return Credentials(operator_key, Cipher(secret_keys))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from toolbelt.caps import CallCaps
 from toolbelt.errors import BadRequest, NotFound, PolicyDenied, ToolError, Unauthorized, Unavailable
-from toolbelt.identity import DEFAULT, Caller, Owner, Role
+from toolbelt.identity import DEFAULT, MAINTENANCE, Caller, Owner, Role
 from toolbelt.installation import Installation
 from toolbelt.policy.service import policies
 from toolbelt.queue.connection import RETRY_SECONDS
@@ -75,8 +75,8 @@ class Gateway:
         )
 
     async def maintain(self, owner: Owner, operation: str, timeout_seconds: float) -> Execution:
-        """Run one of the operator's own operations on a workspace. No route leads here, and no policy applies."""
-        operator = Caller("operator", owner.organization_id, Role.ADMIN, owner.user_id)
+        """Run the operator's own operation on a workspace. No route leads here, and no policy applies."""
+        operator = Caller(MAINTENANCE, owner.organization_id, Role.ADMIN, owner.user_id)
         draft = _draft(operator, ExecuteRequest(tool=operation, workspace_id=owner.workspace_id), None, False)
         draft.place, draft.timeout_seconds = Place.SANDBOX.value, timeout_seconds
         draft.start_by += MAINTENANCE_START_SECONDS
@@ -137,8 +137,8 @@ class Gateway:
         self, execution: Execution, caller: Caller, request: ExecuteRequest, tool: Tool[Any, Any] | None
     ) -> Execution:
         key = execution.idempotency_key
-        accepted = key and await self._database.peek(executions.by_idempotency_key, key)
-        accepted = accepted or await self._admit(execution, caller, request, tool)
+        earlier = await self._database.peek(executions.by_idempotency_key, key) if key else None
+        accepted = earlier or await self._admit(execution, caller, request, tool)
         if key and accepted.idempotency_key == key and accepted.request_digest != execution.request_digest:
             raise BadRequest("This Idempotency-Key was already used with a different request")
         return accepted
@@ -159,6 +159,7 @@ class Gateway:
         limit = tool.time_limit(arguments, request.timeout)
         place, lane = tool.place(arguments), tool.lane(arguments)
         plan = {
+            "revision": scope.revision,
             "rule": decision.rule and json.dumps(decision.rule),
             "place": place.value,
             "lane": f"{draft.workspace_key}:{lane}" if lane else "",

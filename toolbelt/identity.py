@@ -7,6 +7,8 @@ from enum import StrEnum
 from functools import cached_property
 
 DEFAULT = "default"
+MAINTENANCE = "maintenance"
+"""The `key_id` of what the operator's commands run on their own account."""
 
 
 class Role(StrEnum):

@@ -52,7 +52,9 @@ class Installation:
                 if listening_url:
                     session.get_one(InstallationRow, 1).listening_url = listening_url
         except Unavailable as error:
-            raise SetupError(f"The database (TOOLBELT_DATABASE_URL) does not answer: {error.__cause__}") from None
+            raise SetupError(
+                f"The database (TOOLBELT_DATABASE_URL) does not answer: {error.__cause__}"
+            ) from None
         self._parts: dict[Callable[[Installation], Any], Any] = {}
 
     def part(self, factory: Callable[["Installation"], T]) -> T:

@@ -1,4 +1,4 @@
-"""One JSON object per line on stderr, or plain lines on a terminal. Arguments and results are never logged."""
+"""JSON lines on stderr, or plain lines on a terminal. Arguments and results are never logged."""
 
 import logging
 import sys

@@ -98,7 +98,7 @@ def failure(error: ToolbeltError) -> Outcome:
 
 
 async def settle(running: Awaitable[Outcome]) -> Outcome:
-    """Whatever goes wrong, the execution ends. A fault's own text could quote a secret, so it is only logged."""
+    """Whatever goes wrong, the execution ends. A fault's text could quote a secret, so it is only logged."""
     try:
         return await running
     except Handoff:

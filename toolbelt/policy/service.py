@@ -11,6 +11,8 @@ from pydantic import PositiveFloat
 
 from toolbelt.caps import CallCaps
 from toolbelt.egress.guard import SystemResolver
+from toolbelt.errors import PolicyDenied, ToolError
+from toolbelt.identity import MAINTENANCE
 from toolbelt.policy.engine import ALLOW, Decision, RuleSet, Subject, judge_all
 from toolbelt.policy.gates import CallGate, ConnectionGate, Grant, StaleApproval
 from toolbelt.policy.operator_file import OperatorFile
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 _CACHED_ORGANIZATIONS = 1024
 _INLINE_CODE_CHARACTERS = 2000
+_FRESH_SECONDS = 1
 _NO_RULES = RuleSet([])
 _OPEN = Gate()
 
@@ -107,6 +110,8 @@ class Policies:
     async def gate(self, execution: Execution, revision: int, tool: Tool[Any, Any], arguments: Any) -> Gate:
         """For a call that is about to run. An approved one must still be what the approver saw."""
         rule_sets = await self._rule_sets(execution.organization_id, revision)
+        if not execution.approval_id and execution.key_id != MAINTENANCE:
+            await self._judge_again(execution, revision, tool, arguments)
         if not rule_sets and not execution.approval_id:
             return _OPEN
         subject = Subject.of(tool.id, tool.touches(arguments))
@@ -147,6 +152,23 @@ class Policies:
         text = (await self._database.read(stored.get, organization_id)).rules
         rules = earlier.rules if earlier and earlier.text == text else await asyncio.to_thread(_compile, text)
         return self._cache.put(organization_id, _Cached(revision, text, rules))
+
+    async def _judge_again(
+        self, execution: Execution, revision: int, tool: Tool[Any, Any], arguments: Any
+    ) -> None:
+        """A call can wait a day, and must not outlive the rule or the key that let it in."""
+        waited = (execution.started_at or 0) - execution.created_at > _FRESH_SECONDS
+        if waited and await self._database.read(keys.is_revoked, execution.key_id):
+            raise ToolError(
+                "key_revoked", "The call did not run, because its key was revoked while it waited"
+            )
+        if waited or revision != execution.revision:
+            decision = await self.judge(execution.organization_id, revision, tool, arguments)
+            if decision.action == "deny":
+                raise PolicyDenied(details={"rule": decision.rule})
+            if decision.action == "ask":
+                message = "The call did not run, because a rule now asks for approval. Send it again"
+                raise ToolError("approval_required", message, details={"rule": decision.rule})
 
     async def _grant(self, execution: Execution, tool: Tool[Any, Any]) -> Grant:
         approval = await self._database.read(

@@ -30,7 +30,7 @@ class Redis:
         self.url = settings.redis_url or f"unix://{settings.private_redis_socket}"
         self.prefix = f"toolbelt:{installation.id}:"
         # With a socket timeout redis-py uses `wait_for`, which in Python 3.11 can swallow a cancel.
-        self._pool = redis.asyncio.BlockingConnectionPool.from_url(
+        self._pool: Any = redis.asyncio.BlockingConnectionPool.from_url(
             self.url, protocol=2, socket_timeout=None, max_connections=16
         )
         self.client = redis.asyncio.Redis.from_pool(self._pool)
@@ -45,7 +45,7 @@ class Redis:
         return self._pool.make_connection()
 
     def send(self, *command: str | bytes | float) -> None:
-        """Send in order, without waiting. What an outage loses, the sweeper and the waiters' polls replace."""
+        """Send in order, without waiting. Sweeps and polls make up for what an outage loses."""
         self._outbox.append(command)
         self._sending = self._sending or asyncio.create_task(self._drain())
 

@@ -11,7 +11,7 @@ from sqlmodel import Field, Session, SQLModel, col, select
 from toolbelt.errors import Conflict, NotFound
 from toolbelt.identity import Caller
 from toolbelt.store import audit, executions, lifecycle, webhooks, workspaces
-from toolbelt.store.executions import Execution, ExecutionRow, Status
+from toolbelt.store.executions import Execution, ExecutionRow, SharedKeyRow, Status
 from toolbelt.tools.call import Outcome
 
 NOT_FOUND = "Approval request not found"
@@ -118,6 +118,8 @@ def hold(
     """Store the execution with its approval, or give the identical one that is already waiting."""
     workspaces.lock_organization(session, approval.organization_id)
     if same := _find(session, ApprovalRow.request_digest == approval.request_digest, _state() == "pending"):
+        if execution.idempotency_key:
+            session.merge(SharedKeyRow(key=execution.idempotency_key, execution_id=same[0].execution.id))
         return same[0].execution
     stored = lifecycle.add(session, execution, max_waiting)
     if stored is execution:

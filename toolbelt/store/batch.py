@@ -5,7 +5,7 @@ import fcntl
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import sqlalchemy
 
@@ -22,7 +22,7 @@ class Link:
     def __init__(self, engine: sqlalchemy.Engine) -> None:
         self.dialect = engine.dialect
         pooled = engine.raw_connection()
-        self.connection: Any = pooled.driver_connection
+        self.connection = cast(Any, pooled.driver_connection)
         pooled.detach()
         self._keep_open = pooled
         if self.dialect.name == "postgresql":

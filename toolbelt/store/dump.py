@@ -62,7 +62,7 @@ def detach(session: Session) -> InstallationRow:
     session.exec(delete(WorkerRow))
     session.exec(delete(SnapshotRow).where(col(SnapshotRow.size_bytes).is_(None)))
     nowhere = dict.fromkeys(["worker_id", "engine_id", "volume", "saved_marker"])
-    notice = "The workspace was restored from a backup. Later files, the shell's state and background jobs are gone."
+    notice = "The workspace was restored from a backup. Later files and all its processes are gone."
     session.exec(update(WorkspaceRow).values(**nowhere, unsaved=False, shell_directories="{}", notice=notice))
     for execution in session.exec(select(ExecutionRow).filter_by(finished_at=None)).all():
         lifecycle.end(session, execution, _UNFINISHED)

@@ -61,6 +61,8 @@ class Execution(SQLModel):
     idempotency_key: str | None = None
     """A digest of the organisation, user, route and key."""
     request_digest: str | None = None
+    revision: int = 0
+    """The organisation's, when the call was judged."""
     rule: str | None = None
     approval_id: str | None = None
 
@@ -125,10 +127,22 @@ class ExecutionRow(Execution, table=True):
     )
 
 
+class SharedKeyRow(SQLModel, table=True):
+    """The idempotency key of a request that joined an identical one waiting for approval."""
+
+    __tablename__ = "shared_idempotency_keys"
+
+    key: str = Field(primary_key=True)
+    execution_id: str = Field(foreign_key="executions.id", ondelete="CASCADE", index=True)
+
+
 FIELDS = tuple(Execution.model_fields)
 COLUMNS = ", ".join(FIELDS)
 _GET = Prepared(f"SELECT {COLUMNS} FROM executions WHERE id = :id")
-_BY_KEY = Prepared(f"SELECT {COLUMNS} FROM executions WHERE idempotency_key = :key")
+_BY_KEY = Prepared(f"""
+    SELECT {COLUMNS} FROM executions WHERE idempotency_key = :key UNION ALL
+    SELECT {COLUMNS} FROM executions
+    WHERE id = (SELECT execution_id FROM shared_idempotency_keys WHERE key = :key)""")
 
 
 def first(rows: Sequence[tuple[Any, ...]]) -> Execution | None:
@@ -144,7 +158,7 @@ def by_idempotency_key(connection: Connection, key: str) -> Execution | None:
     return first(_BY_KEY(connection, key=key))
 
 
-def page(session: Session, before: int | None, limit: int, **equal: str | None) -> list[Execution]:
+def page(session: Session, before: int | None, limit: int, /, **equal: str | None) -> list[Execution]:
     """Newest first, without results. `equal` filters on each column whose value is given."""
     fields = [field for field in FIELDS if field != "result"]
     query = select(*(getattr(ExecutionRow, field) for field in fields))

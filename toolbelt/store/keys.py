@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import time
+from typing import Any
 
 from sqlmodel import Field, Session, SQLModel, col, select
 
@@ -43,7 +44,7 @@ def digest_of(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
-def create(session: Session, caller: Caller, key: str, **grant: str | None) -> KeyRow:
+def create(session: Session, caller: Caller, key: str, grant: dict[str, Any]) -> KeyRow:
     row = KeyRow(id=f"key_{secrets.token_hex(8)}", digest=digest_of(key), created_at=time.time(), **grant)
     session.add(row)
     audit.record(session, caller, "key.create", row.id, grant)

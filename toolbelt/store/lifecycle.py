@@ -41,7 +41,7 @@ _CLAIM = Prepared(f"""
       AND (SELECT count(*) FROM {_PEERS} AND other.status = 'running') < :max_running
       AND EXISTS (SELECT 1 FROM workers WHERE workers.id = :worker_id)
       AND (place != 'sandbox'
-           OR EXISTS (SELECT 1 FROM workspaces AS w WHERE w.key = me.workspace_key AND w.worker_id = :worker_id))
+           OR (SELECT w.worker_id FROM workspaces AS w WHERE w.key = me.workspace_key) = :worker_id)
     RETURNING {COLUMNS}""")
 _REQUEUE = Prepared(f"""
     UPDATE executions

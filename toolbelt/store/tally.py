@@ -8,7 +8,7 @@ from sqlmodel import Session, col, func, select
 from toolbelt.store.executions import ExecutionRow
 
 SETTLE_SECONDS = 1
-"""On PostgreSQL a row may be committed after one with a higher `seq`, so the newest wait for the next look."""
+"""On PostgreSQL a row may be committed after one with a higher `seq`, so the newest must wait."""
 CHUNK = 5000
 
 

@@ -162,7 +162,7 @@ class Consumers:
             loop.call_soon_threadsafe(self._executor.start, execution_id, place, workspace_key, slots.release)
 
         broker = KindBroker(lambda name: BlockingConsumer(self._url, name, self._queues.key(name), slots))
-        dramatiq.actor(execute, actor_name=ACTOR, queue_name=names[0], broker=broker)
+        dramatiq.actor(actor_name=ACTOR, queue_name=names[0], broker=broker)(execute)
         for name in names:
             broker.declare_queue(name)
         return dramatiq.Worker(broker, worker_threads=1, worker_timeout=500)

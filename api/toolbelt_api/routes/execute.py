@@ -25,7 +25,7 @@ router = APIRouter(tags=["Executions"])
 
 _HEADERS = {
     "x-allternit-user-id": "The end user. Required unless the token is bound to one.",
-    "x-allternit-organization-id": "Must match the token's. The operator key chooses an organisation with it.",
+    "x-allternit-organization-id": "Must match the token's. The operator key may name any.",
     "Idempotency-Key": "A repeat gets the first call's answer, and runs nothing.",
 }
 # These routes read the request themselves, which halves the API's work per call.

@@ -53,7 +53,7 @@ async def create_key(grant: Grant, caller: Admin, installation: Installed) -> Ne
         raise Forbidden("Only the operator key can make keys for another organisation")
     key, fields = keys.new_key(), grant.model_dump(mode="json") | {"organization_id": organization_id}
     maker = replace(caller, organization_id=organization_id)
-    row = await installation.database.run(keys.create, maker, key, **fields)
+    row = await installation.database.run(keys.create, maker, key, fields)
     return NewKey(key=key, **row.model_dump())
 
 

@@ -1,4 +1,4 @@
-"""Prometheus metrics for the whole installation, read from SQL and Redis so that a call pays nothing for them."""
+"""Prometheus metrics for the whole installation, read at each scrape so that calls pay nothing for them."""
 
 import asyncio
 from contextlib import suppress

@@ -34,7 +34,7 @@ def backup(
         try:
             if (unsaved := await save_workspaces(installation)) and not allow_unsaved:
                 raise SetupError(
-                    f"{len(unsaved)} workspaces may have files that no worker could save, such as {unsaved[0]}. "
+                    f"{len(unsaved)} workspaces could not be saved, such as {unsaved[0]}. "
                     "Start a worker on their engine, or pass --allow-unsaved to use their last saves."
                 )
             await back_up(installation, file)

@@ -74,6 +74,7 @@ def upgrade() -> None:
         sa.Column("context", sa.String(), nullable=True),
         sa.Column("idempotency_key", sa.String(), nullable=True),
         sa.Column("request_digest", sa.String(), nullable=True),
+        sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("rule", sa.String(), nullable=True),
         sa.Column("approval_id", sa.String(), nullable=True),
         sa.Column("status", sa.String(), nullable=False),
@@ -368,6 +369,18 @@ def upgrade() -> None:
     with op.batch_alter_table("registered_tools", schema=None) as batch_op:
         batch_op.create_index(
             "registered_tools_in_order", ["project_id", "created_at", "id", "fingerprint"], unique=False
+        )
+
+    op.create_table(
+        "shared_idempotency_keys",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("execution_id", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["execution_id"], ["executions.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    with op.batch_alter_table("shared_idempotency_keys", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_shared_idempotency_keys_execution_id"), ["execution_id"], unique=False
         )
 
     op.create_table(
