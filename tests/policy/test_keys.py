@@ -30,3 +30,13 @@ def test_the_user_comes_from_the_header_or_the_key_and_they_must_agree(service, 
     assert [status(bound, name) for name in (None, "ana", "bo")] == [200, 200, 403]
     assert [status(user.key, name) for name in (None, "bo")] == [401, 200]
     assert status(user.key, "bo", **{"x-allternit-tenant-id": "other"}) == 403
+
+
+def test_a_key_bound_to_a_project_cannot_make_one_that_reaches_further(service, user):
+    ours, theirs = (user.post("/v1/projects", json={"name": name}).json()["id"] for name in "ab")
+    bound = service.user("admin", user.organization_id, project_id=ours)
+    statuses = [
+        bound.post("/api/v1/admin/keys", json={"role": "admin", "project_id": project_id}).status_code
+        for project_id in (None, theirs, ours)
+    ]
+    assert statuses == [403, 403, 201]

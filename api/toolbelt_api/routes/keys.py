@@ -51,6 +51,10 @@ async def create_key(grant: Grant, caller: Admin, installation: Installed) -> Ne
     organization_id = grant.organization_id or caller.organization_id
     if organization_id != caller.organization_id and not caller.is_operator:
         raise Forbidden("Only the operator key can make keys for another organisation")
+    if caller.project_id not in (None, grant.project_id):
+        raise Forbidden(
+            "This key is bound to one project, so a key that it makes needs the same 'project_id'"
+        )
     key, fields = keys.new_key(), grant.model_dump(mode="json") | {"organization_id": organization_id}
     maker = replace(caller, organization_id=organization_id)
     row = await installation.database.run(keys.create, maker, key, fields)
