@@ -42,8 +42,8 @@ def summarise(run: FaultRun) -> None:
     for fault, taken in run.recoveries:
         seconds["two at once" if "+" in fault else fault].append(taken)
     report("Until every workspace answered", "times", "median", "worst")
-    for fault, taken in sorted(seconds.items()):
-        report(f"  {fault}", len(taken), f"{statistics.median(taken):.1f} s", f"{max(taken):.1f} s")
+    for fault, times in sorted(seconds.items()):
+        report(f"  {fault}", len(times), f"{statistics.median(times):.1f} s", f"{max(times):.1f} s")
     slowest = max(seconds["kill_worker"] + seconds["freeze_worker"], default=0)
     report(f"A dead worker's workspaces (target {TARGET_SECONDS} s)", f"{slowest:.1f} s at worst")
     for outcome, count in Counter(error or "succeeded" for error in run.outcomes.values()).most_common():
@@ -63,7 +63,8 @@ def main() -> None:
         first, last = stack.enter_context(another_engine()), stack.enter_context(another_engine())
         postgres = stack.enter_context(Postgres())
         hosts = stack.enter_context(cluster(postgres, first.address, last, workers=(2, 1), save_seconds=20))
-        run = FaultRun(hosts, *stack.enter_context(ledger()), seed=options.seed)
+        ledger_url, seen = stack.enter_context(ledger())
+        run = FaultRun(hosts, ledger_url, seen, options.seed)
         with run.load(pause_seconds=0.05):
             inflict_all(run, options.faults, options.calls)
         summarise(run)
