@@ -65,7 +65,9 @@ async def test_queue_depth_is_each_steps_peak_and_is_kept_for_a_day(installation
 
 async def test_a_sign_in_gives_its_caller_until_its_key_is_revoked(installation):
     database, operator = installation.database, Caller("operator", "org", Role.ADMIN)
-    key = await database.run(keys.create, operator, keys.new_key(), organization_id="org", role="agent")
+    key = await database.run(
+        keys.create, operator, keys.new_key(), {"organization_id": "org", "role": "agent"}
+    )
     caller = Caller(key.id, "org", Role.AGENT, "user", "project", bound_to_user=True)
     await database.run(console.sign_in, "digest", caller, time.time() + 60)
     assert await database.peek(console.find, "digest") == caller
