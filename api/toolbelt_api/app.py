@@ -16,6 +16,7 @@ from toolbelt.installation import Installation
 from toolbelt.queue.notices import Notices, Topic
 from toolbelt_api import errors, routes
 from toolbelt_api.bodies import BodyLimit
+from toolbelt_api.shortcut import ShortcutApp
 
 
 def create_app(installation: Installation) -> FastAPI:
@@ -34,13 +35,14 @@ def create_app(installation: Installation) -> FastAPI:
                     await stack.enter_async_context(module.lifespan(app))
             yield
 
-    app = FastAPI(
+    app = ShortcutApp(
         title="Toolbelt",
         summary="Runs tools for AI agents. Every route under /api/v1 is also served under /api.",
         version=version("native-toolbelt"),
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.installation, app.state.gateway = installation, gateway
     errors.install(app)

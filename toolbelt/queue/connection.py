@@ -10,6 +10,7 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
+import hiredis
 import redis
 import redis.asyncio
 import structlog
@@ -71,7 +72,7 @@ class Redis:
     async def _deliver(self, commands: list[Command]) -> bool:
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
-                await self._sender.send_packed_command(self._sender.pack_commands(commands))
+                await self._sender.send_packed_command(b"".join(map(hiredis.pack_command, commands)))
                 for _ in commands:
                     await self._sender.read_response()
         except (redis.RedisError, OSError) as error:
