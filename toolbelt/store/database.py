@@ -13,7 +13,7 @@ from sqlmodel import Session, SQLModel
 
 from toolbelt.errors import Unavailable
 from toolbelt.settings import Settings
-from toolbelt.store.batch import UNREACHABLE, Batcher, Link
+from toolbelt.store.batch import UNREACHABLE, Batcher, Link, PostgresqlBatcher, SqliteBatcher
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -33,9 +33,10 @@ class Database:
             path = Path(url.database or settings.data_dir / "toolbelt.db")
             self._lock_path = path.with_name(path.name + ".lock")
             self.engine = _sqlite_engine(url.set(database=str(path)))
+            self._batcher: Batcher = SqliteBatcher(self.engine, self._lock_path)
         else:
             self.engine = _postgresql_engine(url)
-        self._batcher = Batcher(self.engine, self._lock_path if self.is_sqlite else None)
+            self._batcher = PostgresqlBatcher(self.engine)
 
     async def run(self, function: Callable[Concatenate[Session, P], T], *args: P.args, **kw: P.kwargs) -> T:
         return await asyncio.to_thread(self._call, True, lambda session: function(session, *args, **kw))

@@ -9,6 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable
+from queue import PriorityQueue
 from typing import Any
 
 import dramatiq
@@ -118,6 +119,17 @@ class KindBroker(dramatiq.Broker):
         return self._consumer(queue_name)
 
 
+class AtOnce(PriorityQueue[Any]):
+    """Runs an actor on its consumer's thread. Ours only hands the call on, so it needs no other."""
+
+    def __init__(self, broker: dramatiq.Broker) -> None:
+        super().__init__()
+        self._broker = broker
+
+    def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
+        self._broker.get_actor(item.message.actor_name).fn(*item.message.args)
+
+
 class Consumers:
     def __init__(
         self, installation: Installation, worker_id: str, places: Iterable[str], executor: Executor
@@ -165,4 +177,6 @@ class Consumers:
         dramatiq.actor(actor_name=ACTOR, queue_name=names[0], broker=broker)(execute)
         for name in names:
             broker.declare_queue(name)
-        return dramatiq.Worker(broker, worker_threads=1, worker_timeout=500)
+        worker = dramatiq.Worker(broker, worker_threads=0)
+        worker.work_queue = AtOnce(broker)
+        return worker
