@@ -32,7 +32,6 @@ ABANDONED_SECONDS = 24 * 3600
 class Blob:
     key: str
     size: int
-    modified_at: float
 
 
 class Blobs:
@@ -78,7 +77,7 @@ class Blobs:
         """Everything under the folder `prefix`, at any depth and in no order."""
         async for page in obstore.list(self._store, prefix or None):
             for found in page:
-                yield Blob(found["path"], found["size"], found["last_modified"].timestamp())
+                yield Blob(found["path"], found["size"])
 
     async def copy(self, source: str, target: str) -> None:
         if self._folder or (await obstore.head_async(self._store, source))["size"] <= S3_COPY_BYTES:

@@ -1,7 +1,6 @@
 """The one way in: resolve, validate, judge, record, enqueue, and wait."""
 
 import asyncio
-import hashlib
 import json
 import sys
 import time
@@ -10,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from toolbelt.caps import CallCaps
+from toolbelt.digest import digest
 from toolbelt.errors import BadRequest, NotFound, PolicyDenied, ToolError, Unauthorized, Unavailable
 from toolbelt.identity import DEFAULT, MAINTENANCE, Caller, Owner, Role
 from toolbelt.installation import Installation
@@ -254,7 +254,7 @@ def _add(link: Link, execution: Execution, max_queued: int) -> Routed:
 
 
 def _scoped(caller: Caller, idempotency_key: str, detached: bool) -> str:
-    return _digest([caller.organization_id, caller.user_id, caller.project_id, detached, idempotency_key])
+    return digest(caller.organization_id, caller.user_id, caller.project_id, detached, idempotency_key)
 
 
 def _draft(caller: Caller, request: ExecuteRequest, idempotency_key: str | None, detached: bool) -> Execution:
@@ -281,7 +281,7 @@ def _draft(caller: Caller, request: ExecuteRequest, idempotency_key: str | None,
     )
     if idempotency_key:
         execution.idempotency_key = _scoped(caller, idempotency_key, detached)
-        execution.request_digest = _digest(request.model_dump(exclude={"tool_context"}))
+        execution.request_digest = digest(request.model_dump(exclude={"tool_context"}))
     return execution
 
 
@@ -291,7 +291,3 @@ def _as_json(arguments: dict[str, Any]) -> str:
         return json.dumps(arguments, allow_nan=False)
     except ValueError:
         raise BadRequest("A number in the arguments is out of range. Send it as a string") from None
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,10 +1,10 @@
 """Who is calling, and whose things they reach."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+
+from toolbelt.digest import digest
 
 DEFAULT = "default"
 MAINTENANCE = "maintenance"
@@ -52,5 +52,4 @@ class Owner:
     @cached_property
     def workspace_key(self) -> str:
         """Names the workspace across the installation, in rows, labels and blob keys."""
-        parts = json.dumps([self.organization_id, self.user_id, self.workspace_id])
-        return hashlib.sha256(parts.encode()).hexdigest()[:32]
+        return digest(self.organization_id, self.user_id, self.workspace_id)[:32]

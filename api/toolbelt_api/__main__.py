@@ -4,9 +4,10 @@ import sys
 
 import uvicorn
 
-from toolbelt import logs
+from toolbelt import process
 from toolbelt.errors import SetupError
 from toolbelt.installation import Installation
+from toolbelt.local.claims import local_url
 from toolbelt.settings import Settings
 from toolbelt_api.app import create_app
 from toolbelt_api.heads import BoundedHeads
@@ -20,11 +21,9 @@ def main() -> None:
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8013)
     options = parser.parse_args()
-    logs.configure()
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(options.host, options.host)
-    address = f"[{host}]:{options.port}" if ":" in host else f"{host}:{options.port}"
     try:
-        app = create_app(Installation(Settings(), f"http://{address}"))
+        process.prepare()
+        app = create_app(Installation(Settings(), local_url(options.host, options.port)))
     except SetupError as error:
         sys.exit(f"toolbelt: {error.message}")
     gc.freeze()

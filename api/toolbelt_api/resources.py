@@ -1,6 +1,5 @@
 """What the routes under `/v1` share: pages, idempotent creation and the shape of errors."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +10,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import BaseModel, WithJsonSchema
 from sqlmodel import Session
 
+from toolbelt.digest import digest
 from toolbelt.identity import Caller
 from toolbelt.store import replays
 from toolbelt_api.replies import json_response
@@ -78,7 +78,7 @@ async def created(
     if not idempotency_key:
         return json_response(await installation.database.run(reply_to), 201)
     scope = [caller.organization_id, caller.user_id, caller.project_id, request.url.path, idempotency_key]
-    key = hashlib.sha256(json.dumps(scope).encode()).hexdigest()
-    digest = installation.sign(json.dumps(await request.json(), sort_keys=True))
-    reply = await installation.database.run(replays.once, caller.organization_id, key, digest, reply_to)
+    key = digest(*scope)
+    signed = installation.sign(json.dumps(await request.json(), sort_keys=True))
+    reply = await installation.database.run(replays.once, caller.organization_id, key, signed, reply_to)
     return json_response(reply, 201)

@@ -1,5 +1,7 @@
 """The two routes that start calls skip FastAPI's routing and dependencies, which cost as much as the call."""
 
+from typing import Any
+
 from fastapi import FastAPI, Request
 from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -30,5 +32,6 @@ class ShortcutApp(FastAPI):
             kind = next(kind for kind in type(error).__mro__ if kind in self.exception_handlers)
             if kind is Exception:
                 raise
-            response = await self.exception_handlers[kind](request, error)
+            handler: Any = self.exception_handlers[kind]
+            response = await handler(request, error)
         await response(scope, receive, send)

@@ -154,4 +154,4 @@ async def test_the_marker_changes_with_every_change_and_with_nothing_else(source
 
 async def test_usage_counts_a_linked_file_once_and_sees_into_locked_folders(source):
     await source.sh("mkdir a; head -c 4M /dev/urandom > a/one; ln a/one a/two; chmod 000 a")
-    assert 4 << 20 <= await source.files.usage_bytes() < 5 << 20
+    assert 4 << 20 <= (await source.files.survey()).usage_bytes < 5 << 20

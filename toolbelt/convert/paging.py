@@ -1,7 +1,5 @@
 """Long Markdown is kept as an artifact, from which any worker serves later pages without converting."""
 
-import hashlib
-import json
 from bisect import bisect_right
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
@@ -10,6 +8,7 @@ from pathlib import PurePosixPath
 from pydantic import BaseModel, Field
 
 from toolbelt.convert.converter import Document, Options
+from toolbelt.digest import digest
 from toolbelt.errors import InvalidArguments, NotFound
 from toolbelt.stored_files import Kind
 from toolbelt.tools.call import Call
@@ -59,7 +58,7 @@ class _Contents(BaseModel):
 
 def key_of(*parts: object) -> str:
     """Names a conversion by all that decides its text."""
-    return "conversion:" + hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    return "conversion:" + digest(*parts)
 
 
 async def kept_page(call: Call, key: str, offset: int) -> Page | None:

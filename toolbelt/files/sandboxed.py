@@ -43,9 +43,6 @@ class SandboxFiles(JudgedFiles):
         except ValidationError:
             raise ToolError("sandbox_error", "The sandbox sent a malformed survey") from None
 
-    async def usage_bytes(self) -> int:
-        return (await self.survey()).usage_bytes
-
     async def change_marker(self) -> str:
         """Differs after any change. Take it before the archive that it is to stand for."""
         return (await self.survey()).change_marker

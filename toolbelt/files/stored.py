@@ -1,7 +1,6 @@
 """The service's `StoredFiles`: a row in the database, and the bytes in the blob store."""
 
 import asyncio
-import hashlib
 import hmac
 import re
 import secrets
@@ -13,6 +12,7 @@ from datetime import UTC, datetime
 from pydantic import Field
 
 from toolbelt.blobs import blobs
+from toolbelt.digest import digest
 from toolbelt.errors import Forbidden, OverCap, TooLarge
 from toolbelt.identity import Owner
 from toolbelt.installation import Installation
@@ -63,7 +63,7 @@ class BlobFiles:
             kind=kind.value,
             organization_id=owner.organization_id,
             user_id=owner.user_id,
-            key=key and _digest(key),
+            key=key and digest(key),
             name=name,
             content_type=content_type,
             expires_at=time.time() + TRANSIT_SECONDS,
@@ -88,7 +88,7 @@ class BlobFiles:
         return self._described(row)
 
     async def find(self, owner: Owner, kind: Kind, key: str) -> StoredFile | None:
-        row = await self._database.peek(store.find, owner, kind.value, _digest(key))
+        row = await self._database.peek(store.find, owner, kind.value, digest(key))
         return self._described(row) if row else None
 
     async def describe(self, owner: Owner, kind: Kind, id: str) -> StoredFile:
@@ -114,7 +114,7 @@ class BlobFiles:
 
     async def owner_by_signature(self, id: str, expires: str, signature: str) -> Owner:
         """Whose artifact a signed URL opens."""
-        if not hmac.compare_digest(_digest(signature), _digest(self._signature(id, expires))):
+        if not hmac.compare_digest(digest(signature), digest(self._signature(id, expires))):
             raise Forbidden("The link's signature is not valid")
         if int(expires) < time.time():
             raise Forbidden(f"The link has expired. With a key, GET /api/v1/artifacts/{id} still works")
@@ -184,7 +184,3 @@ class BlobFiles:
 
 def blob_key(row: Record) -> str:
     return f"{row.kind}s/{row.id}"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(ascii(text).encode()).hexdigest()

@@ -20,7 +20,8 @@ from toolbelt.installation import Installation
 RETRY_SECONDS = 0.25
 TIMEOUT_SECONDS = 5
 
-Command = tuple[str | bytes | float, ...]
+Command = Any
+"""A tuple of a command's words."""
 
 log = structlog.get_logger()
 

@@ -3,6 +3,7 @@
 import sqlmodel
 from sqlmodel import Session, func, select, update
 
+from toolbelt.digest import digest
 from toolbelt.errors import Conflict, NotFound
 from toolbelt.identity import Owner
 from toolbelt.store import leases, memory, snapshots, workspaces
@@ -11,7 +12,6 @@ from toolbelt.store.memory import MemoryRow
 from toolbelt.store.prepared import Prepared
 from toolbelt.store.snapshots import Kind, SnapshotRow
 from toolbelt.store.web import PageRow
-from toolbelt.web.search import digest
 
 _MEMORY = "digest, size, updated_at, key, value"
 _COPY_MEMORY = Prepared(

@@ -6,11 +6,11 @@ from typing import Any
 
 import structlog
 
+from toolbelt.digest import digest
 from toolbelt.store import web as store
 from toolbelt.store.database import Database
 from toolbelt.tasks import Tasks
 from toolbelt.web.index import MAX_CANDIDATES, MAX_PAGES_PER_USER, Page
-from toolbelt.web.search import digest
 from toolbelt.web.web import SearchResult
 
 _GATHER_SECONDS = 0.1

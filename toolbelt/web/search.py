@@ -1,12 +1,11 @@
 """The three modes of search, over any shelf."""
 
 import asyncio
-import hashlib
-import json
 import time
 from collections.abc import Mapping
 from functools import cached_property
 
+from toolbelt.digest import digest
 from toolbelt.tools.call import Call
 from toolbelt.web.index import MAX_INDEXED_CHARACTERS, Page, rank, terms_of
 from toolbelt.web.shelf import Shelf
@@ -56,10 +55,6 @@ class WebSearch:
 
 def _reader(call: Call) -> str:
     return digest(call.owner.organization_id, call.owner.user_id)
-
-
-def digest(*parts: str) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 def _storable(text: str) -> str:

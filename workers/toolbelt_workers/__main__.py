@@ -3,7 +3,7 @@ import sys
 
 import uvloop
 
-from toolbelt import logs
+from toolbelt import process
 from toolbelt.errors import SetupError, Unavailable
 from toolbelt.installation import Installation
 from toolbelt.settings import Settings
@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("--queues", type=queues, default=QUEUES)
     options = parser.parse_args()
     try:
-        logs.configure()
+        process.prepare()
         uvloop.run(Worker(Installation(Settings()), options.queues).run())
     except (SetupError, Unavailable) as error:
         sys.exit(f"toolbelt: {error.message}")
