@@ -47,7 +47,7 @@ def llm_sandbox() -> Iterator[Peer]:
         image=images.ensure_image(client, "python"),
         keep_template=True,
         skip_environment_setup=True,
-        runtime_configs={"network_mode": "none"},
+        runtime_configs={"network_mode": "none", "command": ["sleep", "infinity"]},
     ) as session:
         yield Peer(
             None,

@@ -10,12 +10,13 @@ from itertools import chain
 import psutil
 
 from benchmarks import peers
-from benchmarks.harness import Caller, docker_exec, measure, measure_together, report, serial, service
+from benchmarks.harness import Caller, Timing, docker_exec, measure, measure_together, report, serial, service
 from tests.stack import Stack
 from toolbelt.sandbox import engine, images
 
 Run = Callable[[str], str]
 
+ROUNDS = 5
 ECHO = "echo {}"
 PYTHON = "print({} * 1)"
 NODE = "console.log(String({} * 1))"
@@ -44,8 +45,13 @@ def code(caller: Caller, language: str) -> Run:
 def compare(
     name: str, ours: Run, theirs: Run, template: str, count: int, pause: float = 0, number: int | None = None
 ) -> None:
-    mine = measure(checked(ours, template, number), count, pause_seconds=pause)
-    peer = measure(checked(theirs, template, number), min(count, 40), pause_seconds=pause)
+    """The two take turns, so that a slow spell of the machine falls on both."""
+    samples: tuple[list[float], list[float]] = ([], [])
+    for turn in range(ROUNDS):
+        for run, total, taken in zip((ours, theirs), (count, min(count, 40)), samples, strict=True):
+            warm_up = 0 if turn and pause else 2
+            taken += measure(checked(run, template, number), total // ROUNDS, warm_up, pause).samples_ms
+    mine, peer = map(Timing, samples)
     report(name, mine, peer, f"{peer.median / mine.median:.1f}x")
 
 
@@ -53,7 +59,7 @@ def latency(stack: Stack) -> None:
     caller = Caller(stack.user())
     with docker_exec() as run:
         compare("Warm bash", shell(caller), partial(run, "bash", "-c"), ECHO, 1000)
-        compare("bash after a 2 s pause", shell(caller), partial(run, "bash", "-c"), ECHO, 9, pause=2)
+        compare("bash after a 2 s pause", shell(caller), partial(run, "bash", "-c"), ECHO, 10, pause=2)
         compare("shell.exec", shell(caller, "shell.exec"), partial(run, "sh", "-c"), ECHO, 500)
         compare("Python, a new program", code(caller, "python"), partial(run, "python3", "-c"), PYTHON, 300)
         pandas = "import pandas; print(pandas.Series([{}]).sum())"
@@ -64,7 +70,7 @@ def languages(stack: Stack) -> None:
     caller = Caller(stack.user())
     with docker_exec("node") as run:
         compare(
-            "node, a new program, 1 s apart", code(caller, "node"), partial(run, "node", "-e"), NODE, 11, 1
+            "node, a new program, 1 s apart", code(caller, "node"), partial(run, "node", "-e"), NODE, 15, 1
         )
     with docker_exec("rust") as run:
         theirs = partial(run, "sh", "-c", COMPILE_AND_RUN, "sh")
