@@ -28,7 +28,7 @@ from toolbelt.files.stored import blob_key
 from toolbelt.gateway import Gateway
 from toolbelt.installation import Installation, identify
 from toolbelt.queue.notices import Notices, Topic
-from toolbelt.saves import Saves
+from toolbelt.saves import Saves, snapshot_folder
 from toolbelt.settings import Settings
 from toolbelt.store import dump, schema, workers
 from toolbelt.store.database import Database
@@ -165,7 +165,7 @@ async def _load(session: Session, settings: Settings, archive: zipfile.ZipFile, 
         if folder in ("files", "snapshots"):
             with archive.open(name) as member:
                 await store.put(
-                    key if folder == "files" else f"snapshots/{installation_id}/{key}", _pieces(member)
+                    key if folder == "files" else snapshot_folder(installation_id) + key, _pieces(member)
                 )
 
 

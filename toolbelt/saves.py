@@ -19,11 +19,15 @@ STALL_SECONDS = 60
 log = structlog.get_logger()
 
 
+def snapshot_folder(installation_id: str) -> str:
+    return f"snapshots/{installation_id}/"
+
+
 class Saves:
     def __init__(self, installation: Installation) -> None:
         self._database = installation.database
         self._blobs = installation.part(blobs)
-        self._folder = f"snapshots/{installation.id}/"
+        self._folder = snapshot_folder(installation.id)
         self._max_bytes = 2 * SandboxSettings().workspace_disk_mb << 20
 
     async def write(self, snapshot_id: str, archive: AsyncGenerator[bytes, None]) -> int:

@@ -15,6 +15,7 @@ from toolbelt.tools.call import Outcome
 from toolbelt.tools.definition import Place
 
 MAX_QUEUE_SECONDS = 24 * 3600
+CANCELLED = Outcome(error="The call was cancelled", error_code="cancelled")
 MAX_SUCCESSORS = 16
 
 LIVE = "finished_at IS NULL AND organization_id = :organization_id"
@@ -143,7 +144,7 @@ def cancel(connection: Connection, execution_id: str) -> Execution | None:
     """End an execution that has not started, or mark a running one for its worker to stop."""
     while (execution := executions.get(connection, execution_id)) and not execution.ended:
         if execution.status != Status.RUNNING:
-            end(connection, execution, Outcome(error="The call was cancelled", error_code="cancelled"))
+            end(connection, execution, CANCELLED)
         elif _REQUEST_CANCEL(connection, id=execution_id):
             break
     return execution

@@ -120,7 +120,7 @@ def _settle(session: Session, execution: Execution) -> bool:
     if execution.status == executions.Status.QUEUED:
         return lifecycle.end(session, execution, lifecycle.not_started(execution))
     if execution.cancel_requested:
-        return lifecycle.end(session, execution, Outcome(None, "The call was cancelled", "cancelled"))
+        return lifecycle.end(session, execution, lifecycle.CANCELLED)
     if not execution.worker_id:
         error = "The API process stopped during this call, which may have had effects"
     elif not execution.repeatable:

@@ -144,7 +144,7 @@ class Executor:
         except Handoff as handoff:
             if await self._requeue(execution, (handoff.place, handoff.staged)):
                 return
-            outcome = Outcome(error="The call was cancelled", error_code="cancelled")
+            outcome = lifecycle.CANCELLED
         finally:
             del self.calls[execution_id]
             if live.close():
